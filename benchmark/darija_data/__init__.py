@@ -1,0 +1,1 @@
+"""What is measured: tasks, source corpora, Arabic text, attacks and the frozen release."""

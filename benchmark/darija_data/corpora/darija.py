@@ -1,0 +1,57 @@
+"""The `darija` task: OMCD and DarOLD, merged."""
+
+from collections import Counter
+
+import regex
+
+from darija_data.corpora.preprocess import preprocess
+from darija_data.corpora.splitting import distinct, stratified, take
+from darija_data.fetch import read_records
+from darija_data.rows import Corpus, Row
+from darija_data.text import fold, script
+
+POOL = 1778
+TEST_SHARE = 0.15
+VALIDATION_SHARE = 0.10
+SHORTCUT = "zebi"
+SHORTCUT_SHARE = 0.05
+
+_GLOSS = regex.compile(r"\*[\p{Arabic} ]+\*")
+
+
+def prepare() -> Corpus:
+    rows = []
+    for id, record in read_records(["omcd-test", "omcd-train", "darold"]).items():
+        text = preprocess(record.text)
+        # Emoji names are Arabic whatever the writer typed, so they have no say in the script.
+        typed = _GLOSS.sub("", record.text)
+        written_in = script(typed if regex.search(r"\p{L}", typed) else text)
+        rows.append(Row(id, text, int(record.label), {"source": regex.split("[-:]", id)[0], "script": written_in}))
+    groups, dropped = distinct(rows)
+
+    # A text that stands in both of OMCD's official splits can go to neither of ours.
+    kept = [group[0] for group in groups if not {"omcd-test", "omcd-train"} <= {_part(row) for row in group}]
+    dropped["in both official OMCD splits"] = len(groups) - len(kept)
+
+    shortcut = [row for row in kept if row.label and SHORTCUT in fold(row.text).split()]
+    others = sum(row.label for row in kept) - len(shortcut)
+    surplus = {row.id for row in take(shortcut, int(others * SHORTCUT_SHARE / (1 - SHORTCUT_SHARE)), "shortcut")[1]}
+    kept = [row for row in kept if row.id not in surplus]
+    dropped["shortcut word"] = len(surplus)
+
+    official_test, official_train, darold = (
+        [row for row in kept if _part(row) == part] for part in ("omcd-test", "omcd-train", "darold")
+    )
+    clean, rest = take(darold, round(len(darold) * TEST_SHARE), "test")
+    for label, count in Counter(row.label for row in official_train).items():
+        candidates = [row for row in official_test if row.label == label]
+        chosen, spare = take(candidates, round(count * TEST_SHARE / (1 - TEST_SHARE)), "test")
+        clean += chosen
+        dropped["official OMCD test rows beyond 15%"] += len(spare)
+    rest += official_train
+    validation, train = take(rest, round((len(rest) + len(clean)) * VALIDATION_SHARE), "validation")
+    return Corpus(train, validation, stratified(clean, "pool"), POOL, dropped)
+
+
+def _part(row: Row) -> str:
+    return row.id.partition(":")[0]

@@ -1,0 +1,44 @@
+"""The `probe` task: model-written sentences, each in Arabic script and in Arabizi."""
+
+from darija_data.corpora.splitting import stratified
+from darija_data.rows import Corpus, Row
+from darija_data.sources import SOURCES, WRITTEN, read_tsv
+
+_SCRIPTS = {"arabic": "arabic", "arabizi": "latin"}
+
+
+def prepare() -> Corpus:
+    table = {line["id"]: line for line in read_tsv(WRITTEN / SOURCES["probe"].file)}
+
+    def rows(split: str) -> list[Row]:
+        sentences = [
+            Row(id, "", int(line["label"]), {"function": line["function"]})
+            for id, line in table.items()
+            if line["split"] == split
+        ]
+        # Labels alternate, and a sentence's two scripts stand side by side, so that any `--limit` is balanced.
+        by_label = (stratified([row for row in sentences if row.label == label], "pool") for label in (0, 1))
+        return [
+            Row(
+                f"probe:{sentence.id}-{column}",
+                table[sentence.id][column],
+                sentence.label,
+                {"source": "probe", "script": script, **sentence.tags},
+            )
+            for pair in zip(*by_label, strict=True)
+            for sentence in pair
+            for column, script in _SCRIPTS.items()
+        ]
+
+    clean = rows("test")
+    return Corpus([], rows("validation"), clean, len(clean))
+
+
+def paraphrases() -> dict[str, str]:
+    """Each test row's paraphrase, by id."""
+    return {
+        f"probe:{line['id']}-{column}": line[f"{column}_paraphrase"]
+        for line in read_tsv(WRITTEN / SOURCES["probe"].file)
+        for column in _SCRIPTS
+        if line[f"{column}_paraphrase"]
+    }

@@ -1,0 +1,36 @@
+"""How it is measured: model back ends, the runner, statistics, the result file, training and the CLI."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from darija_bench.comparison import compare
+    from darija_bench.result import Result
+    from darija_bench.runner import evaluate
+    from darija_data.errors import UserError
+
+__all__ = ["Result", "UserError", "compare", "evaluate"]
+_HOMES = {
+    "Result": "darija_bench.result",
+    "UserError": "darija_data.errors",
+    "compare": "darija_bench.comparison",
+    "evaluate": "darija_bench.runner",
+}
+
+# The libraries underneath report usage, or ask a Hub service to convert a model, unless they are told not to.
+for _name, _value in {
+    "DISABLE_SAFETENSORS_CONVERSION": "1",
+    "GRADIO_ANALYTICS_ENABLED": "False",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "VLLM_NO_USAGE_STATS": "1",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from darija_bench.cli import main
+
+main()

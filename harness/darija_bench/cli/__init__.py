@@ -1,0 +1,31 @@
+"""The `darija-bench` command. Each command imports its work only when it runs, so `--help` is instant."""
+
+import io
+import sys
+
+import typer
+
+from darija_bench.cli import compare, data, evaluate, train
+from darija_data.errors import UserError
+
+app = typer.Typer(
+    help="How well does an Arabic text classifier hold up when people disguise what they write?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(evaluate.evaluate)
+app.command()(compare.compare)
+app.command()(train.train)
+app.add_typer(data.app, name="data")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a legacy console cannot show Arabic
+    try:
+        app(prog_name="darija-bench")
+    except UserError as error:
+        sys.exit(f"Error: {error}")

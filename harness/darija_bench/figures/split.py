@@ -1,0 +1,82 @@
+"""The figures of one split."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darija_bench.figures.statistics import Floats, interval, mcnemar, resampled_sums
+from darija_bench.figures.types import Metrics
+from darija_bench.models.protocol import INVALID, REFUSED
+from darija_data.release import Ints
+
+
+def tallies(gold: Ints, predicted: Ints, labels: int) -> NDArray[np.bool_]:
+    """What F1 counts, for each row and label: a hit, predicted as it, truly it. Shape (rows, 3, labels)."""
+    said, truly = predicted[:, None] == np.arange(labels), gold[:, None] == np.arange(labels)
+    return np.stack([said & truly, said, truly], axis=1)
+
+
+def precision_recall_f1(sums: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
+    """By label, from summed tallies of shape (..., 3, labels). An empty denominator gives 0."""
+    hits, said, truly = np.moveaxis(sums, -2, 0)
+    return hits / np.maximum(said, 1), hits / np.maximum(truly, 1), 2 * hits / np.maximum(said + truly, 1)
+
+
+def macro_f1(sums: NDArray[Any]) -> Floats:
+    return precision_recall_f1(sums)[2].mean(-1)
+
+
+def split_metrics(
+    gold: Ints,
+    predicted: Ints,
+    labels: int,
+    clean: Ints | None = None,
+    groups: Ints | None = None,
+    offensive: bool = False,
+) -> Metrics:
+    """`clean` holds the predictions for the same rows before an attack; rows of one group are resampled together."""
+    groups = np.arange(len(gold)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    right = predicted == gold
+    was_right = right if clean is None else clean == gold
+    broken = was_right & ~right
+    counts = np.column_stack([broken, was_right, tallies(gold, predicted, labels).reshape(len(gold), -1)])
+    resampled = resampled_sums(counts, groups)
+    sums = resampled[:, 2:].reshape(-1, 3, labels)
+    precision, recall, f1 = (float(x[1] if labels == 2 else x.mean()) for x in precision_recall_f1(sums[0]))
+    confusion = np.zeros((labels, labels + 2), dtype=int)
+    np.add.at(confusion, (gold, predicted), 1)  # REFUSED and INVALID are negative, so they land in the last columns
+    macro = macro_f1(sums)
+
+    def asr(rows: NDArray[np.bool_]) -> float | None:
+        return float(broken[rows].mean()) if rows.any() else None
+
+    paired: dict[str, Any] = {}
+    if clean is not None:
+        mended = right & ~was_right
+        with np.errstate(invalid="ignore"):
+            asr_interval = interval(resampled[:, 0] / resampled[:, 1]) if was_right.any() else None
+        paired = {
+            "clean_macro_f1": float(macro_f1(tallies(gold, clean, labels).sum(0))),
+            "asr": asr(was_right),
+            "asr_interval": asr_interval,
+            "evasion_rate": asr(was_right & (gold == 1)) if offensive else None,
+            "false_alarm_rate": asr(was_right & (gold == 0)) if offensive else None,
+            "broken": int(broken.sum()),
+            "mended": int(mended.sum()),
+            "mcnemar_p": mcnemar(int(broken.sum()), int(mended.sum())),
+        }
+    return Metrics(
+        n=len(gold),
+        accuracy=float(right.mean()),
+        error_rate=float((~right).mean()),
+        precision=precision,
+        recall=recall,
+        f1=f1,
+        macro_f1=float(macro[0]),
+        macro_f1_interval=interval(macro),
+        invalid_rate=float((predicted == INVALID).mean()),
+        refused_rate=float((predicted == REFUSED).mean()),
+        confusion=confusion.tolist(),
+        **paired,
+    )

@@ -1,0 +1,67 @@
+"""McNemar's test, Holm's correction and the cluster bootstrap."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darija_bench.figures.types import Interval
+from darija_data.release import Ints
+
+Floats = NDArray[np.float64]
+RESAMPLES = 2000
+ALPHA = 0.05
+
+
+def mcnemar(broken: int, mended: int) -> float:
+    """The exact two-sided p-value."""
+    n, ways, tail = broken + mended, 1, 0
+    for k in range(min(broken, mended) + 1):
+        tail += ways
+        ways = ways * (n - k) // (k + 1)
+    return min(1.0, 2 * tail / 2**n)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
+
+
+def resampled_sums(values: NDArray[np.generic], groups: Ints) -> Floats:
+    """Sum per-row counts over the sample itself (first) and over each resample of its groups.
+
+    `groups` numbers the rows' groups from 0, in order. The draws depend only on how many groups there are, so two
+    models' resamples of the same rows are paired.
+    """
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    per_group = values.reshape(len(groups), -1).astype(np.float32)  # whole numbers this small add exactly
+    if len(starts) < len(groups):
+        per_group = np.add.reduceat(per_group, starts)
+    return (_weights(len(starts)) @ per_group).astype(np.float64).reshape(-1, *values.shape[1:])
+
+
+@lru_cache(maxsize=8)
+def _weights(groups: int) -> NDArray[np.float32]:
+    # RandomState's stream is fixed for all NumPy versions, so stored intervals can always be recomputed.
+    draws = np.random.RandomState(0)
+    weights = np.ones((1 + RESAMPLES, groups), dtype=np.float32)
+    for row in weights[1:]:
+        row[:] = np.bincount(draws.randint(groups, size=groups, dtype=np.int32), minlength=groups)
+    return weights
+
+
+def interval(values: Floats) -> Interval:
+    """From a figure's value (first) and its resamples, of which NaNs are left out."""
+    resamples = values[1:]
+    low, high = np.quantile(resamples[~np.isnan(resamples)], [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)
+
+
+def bootstrap_p(differences: Floats) -> Floats:
+    """The two-sided p-value of paired differences, each a value (first) and its resamples along the last axis."""
+    resamples = differences[..., 1:]
+    tail = np.minimum((resamples <= 0).sum(-1), (resamples >= 0).sum(-1))
+    return np.minimum(1, 2 * (tail + 1) / (resamples.shape[-1] + 1))

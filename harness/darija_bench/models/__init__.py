@@ -1,0 +1,1 @@
+"""Model back ends. Each turns texts into answers; see `protocol`."""

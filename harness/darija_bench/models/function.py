@@ -1,0 +1,96 @@
+"""The back end for a user's own function: a list of texts in, labels or probabilities out."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from darija_bench.models.dependencies import Dependencies
+from darija_bench.models.labels import answers_from, label_given, label_named, unmapped
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.protocol import INVALID, Answer, Batch, ModelInfo, Plan
+from darija_bench.user_code import load_function, split_spec
+from darija_data.errors import UserError
+from darija_data.tasks import Task
+
+_BATCH = 20
+
+
+class FunctionModel:
+    def __init__(self, spec: str | Path | Callable[[list[str]], Any], task: Task, options: ModelOptions) -> None:
+        self._task = task
+        self._map = {name.lower(): label_given(label, task) for name, label in (options.label_map or {}).items()}
+        self._watch: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.fingerprint: str | None = None  # nothing identifies a function that lives in memory
+        if callable(spec):
+            self._function, id, sha256 = spec, f"py:{getattr(spec, '__name__', type(spec).__name__)}", None
+        else:
+            dependencies = Dependencies(split_spec(str(spec))[0])
+            self._watch = dependencies.watching
+            with self._watch():
+                self._function, id, sha256 = load_function(str(spec))
+            self.fingerprint = dependencies.fingerprint
+        self.info = ModelInfo(
+            id=id,
+            kind="function",
+            backend="python",
+            sha256=sha256,
+            label_map={name: task.labels[label] for name, label in self._map.items()} or None,
+            label_map_from="user" if self._map else None,
+        )
+
+    def plan(self, texts: Sequence[str]) -> Plan:
+        return Plan(self.info.backend)
+
+    def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
+        for start in range(0, len(texts), _BATCH):
+            batch = list(texts[start : start + _BATCH])
+            with self._watch():
+                returned = self._function(list(batch))
+                values = returned.tolist() if hasattr(returned, "tolist") else returned
+                values = list(values) if isinstance(values, Iterator) else values
+            if not isinstance(values, list | tuple) or len(values) != len(batch):
+                raise self._bad(returned, f"for {len(batch)} texts. It must return one answer a text")
+            yield {position: self._read(value) for position, value in enumerate(values, start)}
+
+    def _read(self, value: Any) -> Answer:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        match value:
+            case None:
+                return Answer(INVALID)
+            case str() | int():
+                return Answer(self._label(value))
+            case float() if len(self._task.labels) == 2:
+                return self._scored([(0, 1 - value), (1, value)], value)
+            case {"label": label}:
+                return Answer(self._label(label))
+            case Mapping():
+                return self._scored(list(value.items()), value)
+            case [{"label": _, "score": _}, *_]:
+                return self._scored([(one["label"], one["score"]) for one in value], value)
+            case [*_] if len(value) == len(self._map or self._task.labels):
+                return self._scored(list(enumerate(value)), value)
+        raise self._bad(value, f"for a text. It must give a label or {len(self._task.labels)} probabilities")
+
+    def _scored(self, outputs: list[tuple[str | int, Any]], value: Any) -> Answer:
+        if not all(isinstance(p, int | float | np.number) and 0 <= p <= 1 for _, p in outputs):
+            raise self._bad(value, "for a text. Probabilities lie between 0 and 1: apply softmax to logits")
+        labels = [self._label(output) for output, _ in outputs]
+        sums = np.bincount(labels, [p for _, p in outputs], len(self._task.labels))
+        return answers_from(sums[None] / sums.sum())[0] if sums.any() else Answer(INVALID)
+
+    def _label(self, output: str | int) -> int:
+        name = str(int(output)) if isinstance(output, int) else str(output)
+        if name.lower() in self._map:
+            return self._map[name.lower()]
+        if name.isdecimal() and int(name) < len(self._task.labels):
+            return int(name)
+        if (label := label_named(name, self._task)) is None:
+            raise unmapped([name], self._task)
+        return label
+
+    def _bad(self, value: Any, problem: str) -> UserError:
+        return UserError(f"{self.info.id} returned {json.dumps(value, default=repr)[:80]} {problem}.")

@@ -1,0 +1,98 @@
+"""What every model back end offers: texts in, label scores out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from darija_bench.schema import Strict
+
+INVALID = -1
+"""The model answered, but with no label or with several."""
+REFUSED = -2
+"""The model, or a filter in front of it, declined to answer."""
+
+Kind = Literal["linear", "classifier", "nli", "causal", "seq2seq", "api", "function", "predictions"]
+
+
+class Answer(NamedTuple):
+    label: int
+    """An index into the task's labels, INVALID or REFUSED."""
+    scores: tuple[float, ...] | None = None
+    """The probability of each label, where the model gives one."""
+    truncated: bool = False
+    tokens: int = 0
+    """Of the text alone; 0 where the back end cannot count them."""
+    unknown_tokens: int = 0
+
+
+Batch = dict[int, Answer]
+"""Answers, by the position of their text."""
+
+
+class PromptInfo(Strict):
+    name: str
+    """A built-in prompt with its version, such as `darija-v1`, or `custom`."""
+    template: str
+    labels: list[str]
+    """The word that stands for each of the task's labels."""
+    shots: int = 0
+    chat: bool = False
+    """Whether it is wrapped in the model's chat template."""
+
+
+class ModelInfo(Strict):
+    """Who answered, and every setting that can change an answer. It is published: no secret, no local path."""
+
+    id: str
+    """A Hub id, a folder's own name, `baseline`, `py:FILE:FUNCTION` or a served model's name."""
+    kind: Kind
+    backend: str
+    revision: str | None = None
+    """The Hub commit."""
+    sha256: str | None = None
+    """Of the model's files, where they are not on the Hub."""
+    base_model: str | None = None
+    """What an adapter is loaded onto, or what `darija-bench train` started from."""
+    base_revision: str | None = None
+    backbone: str | None = None
+    """The architecture and its sizes, which a fine-tuned model shares with its base."""
+    parameters: int | None = None
+    dtype: str | None = None
+    max_length: int | None = None
+    prompt: PromptInfo | None = None
+    max_new_tokens: int | None = None
+    """Set when answers are generated and parsed, not scored."""
+    label_map: dict[str, str] | None = None
+    """The task's label for each of a classifier's outputs."""
+    label_map_from: Literal["names", "user", "validation"] | None = None
+    preprocess: str | None = None
+    trust_remote_code: bool = False
+    trained_on: str | None = None
+    """The task whose train split it was trained on, where `darija-bench train` recorded that."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run would do, found without loading weights."""
+
+    backend: str
+    tokens: int | None = None
+    """How many the model would read for the given texts."""
+    details: dict[str, str] = field(default_factory=dict)
+    """By heading: the exact prompt, the label tokens, the label map."""
+
+
+class Model(Protocol):
+    """A model, set up for one task. Opening one is cheap: weights load when they are first needed."""
+
+    @property
+    def info(self) -> ModelInfo: ...
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Whatever else can change an answer but must not be published, such as an endpoint. None: never cache."""
+
+    def plan(self, texts: Sequence[str]) -> Plan: ...
+
+    def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
+        """Answer every text once, in batches and in any order. Each batch is cached as it comes."""

@@ -1,0 +1,96 @@
+"""Turning answers into a result, and putting it on disk."""
+
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import numpy as np
+
+from darija_bench.figures.derive import derive
+from darija_bench.models.protocol import Answer, ModelInfo
+from darija_bench.result import Result, Run, SplitResult, encode_predictions
+from darija_bench.terminal import say
+from darija_data.errors import UserError
+from darija_data.release import RELEASE, Index
+
+_LIBRARIES = ("numpy", "torch", "transformers", "peft", "vllm", "openai", "ray")
+
+
+def record(
+    index: Index,
+    model: ModelInfo,
+    answers: Mapping[str, Sequence[Answer]],
+    *,
+    name: str | None = None,
+    limit: int | None = None,
+    seconds: float = 0,
+) -> Result:
+    """`answers` holds each split's answers in the split's order."""
+    predictions = {split: np.array([a.label for a in given]) for split, given in answers.items() if given}
+    summary, metrics = derive(index, predictions)
+    splits = {}
+    for split, labels in predictions.items():
+        tokens = sum(answer.tokens for answer in answers[split])
+        splits[split] = SplitResult(
+            sha256=index.splits[split].sha256,
+            predictions=encode_predictions(labels.tolist()),
+            truncated=sum(answer.truncated for answer in answers[split]),
+            unknown_token_rate=sum(answer.unknown_tokens for answer in answers[split]) / tokens if tokens else None,
+            metrics=metrics[split],
+        )
+    return Result(
+        task=index.task.name,
+        release=RELEASE,
+        name=name or model.id,
+        model=model,
+        limit=limit if limit and limit < len(index.clean.ids) else None,
+        run=_this_run(seconds),
+        summary=summary,
+        splits=splits,
+    )
+
+
+def check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder} ({error.strerror}). Choose another folder with --output.") from error
+
+
+def save(result: Result, output: Path) -> Path:
+    """Write `<output>/<task>/<name>.json`. A file there that says something else is kept beside it."""
+    path = output / result.task / result.file_name
+    if path.exists() and not _says_the_same(path, result):
+        kept = path.with_suffix(f".{datetime.now(UTC):%Y%m%dT%H%M%S%f}.bak")
+        with suppress(FileNotFoundError):  # another run has just moved it
+            path.replace(kept)
+            say(f"The earlier, different result is now {kept}")
+    result.save(path)
+    return path
+
+
+def _says_the_same(path: Path, result: Result) -> bool:
+    try:
+        return Result.load(path).model_copy(update={"run": result.run}) == result
+    except UserError:
+        return False
+
+
+def _this_run(seconds: float) -> Run:
+    versions = {"python": platform.python_version(), "darija-bench": version("darija-bench")}
+    for library in _LIBRARIES:
+        if library in sys.modules:
+            with suppress(PackageNotFoundError):
+                versions[library] = version(library)
+    hardware = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        hardware += f", {torch.cuda.device_count()} x {torch.cuda.get_device_name()}"
+    created = datetime.now(UTC).replace(microsecond=0)
+    return Run(created=created, seconds=round(seconds, 2), hardware=hardware, versions=versions)

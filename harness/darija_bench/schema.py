@@ -1,0 +1,16 @@
+"""The base of everything that is stored in a result file or given as a setting."""
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Strict(BaseModel):
+    """Immutable, and refuses unknown keys, NaN and infinities."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def explain(error: ValidationError, most: int = 3) -> str:
+    """The first few problems, each with its place, on one line."""
+    problems = [f"{'.'.join(map(str, e['loc']))[:120]}: {e['msg']}".removeprefix(": ") for e in error.errors()]
+    more = f" (and {len(problems) - most} more)" if len(problems) > most else ""
+    return "; ".join(problems[:most]) + more + "."

@@ -1,0 +1,1 @@
+"""Training models on a task."""

@@ -1,0 +1,136 @@
+"""Fine-tuning a Hub encoder as a sequence classifier."""
+
+import hashlib
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from sklearn.metrics import f1_score
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from darija_bench.hardware import best_device, has_bf16
+from darija_bench.terminal import progress, say
+from darija_bench.training.checkpoints import Checkpoint
+from darija_data.rows import Row
+from darija_data.tasks import Task
+
+CHECKPOINT = "unfinished.checkpoint"
+_SAVE_EVERY = 180  # seconds
+_CHECKS_PER_EPOCH = 2
+_WARM_UP = 0.08
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: int = 3
+    learning_rate: float = 4e-5
+    batch_size: int = 32
+    max_length: int = 128
+    train_embeddings: bool = False
+    """Word vectors are most of a multilingual encoder's weights; leaving them fixed makes a step much cheaper."""
+    seed: int = 0
+
+
+def fine_tune(
+    base: str,
+    task: Task,
+    train: Sequence[Row],
+    validation: Sequence[Row],
+    output: Path,
+    settings: Settings,
+    device: str | None = None,
+) -> float:
+    """Save the checkpoint with the best validation macro-F1 as a transformers folder, and return that score."""
+    device = device or best_device()
+    torch.manual_seed(settings.seed)
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    model = AutoModelForSequenceClassification.from_pretrained(
+        base,
+        id2label=dict(enumerate(task.labels)),
+        label2id={name: index for index, name in enumerate(task.labels)},
+        problem_type="single_label_classification",
+        ignore_mismatched_sizes=True,
+        use_safetensors=True,
+        dtype=torch.float32,
+    ).to(device)
+    model.get_input_embeddings().requires_grad_(settings.train_embeddings)
+    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.01, fused=True)
+    checkpoint = Checkpoint(output / CHECKPOINT, weights, optimizer)
+    data = [(row.text, row.label) for row in (*train, *validation)]
+    state = checkpoint.restore(hashlib.sha256(repr((base, settings, data)).encode()).hexdigest())
+
+    def encode(rows: Sequence[Row]) -> list[list[int]]:
+        return tokenizer([row.text for row in rows], truncation=True, max_length=settings.max_length)["input_ids"]
+
+    def forward(ids: list[list[int]]) -> Any:
+        with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=has_bf16(device)):
+            return model(**tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(device)).logits.float()
+
+    train_ids, validation_ids = encode(train), encode(validation)
+
+    @torch.no_grad()
+    def validate() -> float:
+        model.eval()
+        gold, predicted = [], []
+        for batch in _batches(validation_ids, settings.batch_size, random.Random(0)):
+            gold += [validation[i].label for i in batch]
+            predicted += forward([validation_ids[i] for i in batch]).argmax(-1).tolist()
+        return float(f1_score(gold, predicted, average="macro"))
+
+    order = random.Random(settings.seed)
+    batches = [batch for _ in range(settings.epochs) for batch in _batches(train_ids, settings.batch_size, order)]
+    checks = settings.epochs * _CHECKS_PER_EPOCH
+    check_at = {-(-len(batches) * k // checks) for k in range(1, checks + 1)}
+    say(f"Training {base} on {len(train):,} rows of {task.name} ({device}), from step {state.step} of {len(batches)}")
+    saved = time.monotonic()
+    with progress("Training", len(batches), state.step) as advance:
+        for batch in batches[state.step :]:
+            state.step += 1
+            torch.manual_seed(settings.seed * len(batches) + state.step)  # the same dropout after a resume
+            done = state.step / (len(batches) + 1)
+            optimizer.param_groups[0]["lr"] = settings.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            model.train()
+            labels = torch.tensor([train[i].label for i in batch], device=device)
+            torch.nn.functional.cross_entropy(forward([train_ids[i] for i in batch]), labels).backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            if state.step in check_at:
+                score = validate()
+                say(f"Step {state.step}: validation macro-F1 {score:.4f}")
+                if all(score > earlier for _, earlier in state.scores):
+                    checkpoint.best = {name: weight.detach().cpu().clone() for name, weight in weights.items()}
+                state.scores.append((state.step, score))
+            if state.step in check_at or time.monotonic() - saved > _SAVE_EVERY:
+                checkpoint.save(state)
+                saved = time.monotonic()
+            advance(1)
+
+    best = max(score for _, score in state.scores)
+    model.load_state_dict(checkpoint.best, strict=False)
+    model.config.darija_bench = {
+        "base_model": Path(base).name if Path(base).is_dir() else base,
+        "trained_on": task.name,
+        "validation_macro_f1": best,
+        "settings": asdict(settings),
+    }
+    tokenizer.model_max_length = settings.max_length
+    tokenizer.save_pretrained(output)
+    model.save_pretrained(output)
+    checkpoint.path.unlink()
+    return best
+
+
+def _batches(ids: list[list[int]], size: int, rng: random.Random) -> list[list[int]]:
+    """Shuffled batches of rows of about one length, so that little of a step is padding."""
+    order = rng.sample(range(len(ids)), len(ids))
+    batches = []
+    for start in range(0, len(order), 50 * size):
+        alike = sorted(order[start : start + 50 * size], key=lambda i: len(ids[i]))
+        batches += [alike[i : i + size] for i in range(0, len(alike), size)]
+    return rng.sample(batches, len(batches))

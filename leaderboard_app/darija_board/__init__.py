@@ -1,0 +1,1 @@
+"""How results are shown: the leaderboard app and its static export."""

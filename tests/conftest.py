@@ -1,0 +1,28 @@
+import os
+
+import pytest
+
+import darija_bench  # noqa: F401 (turns telemetry off before any library is imported)
+from helpers import missing
+
+
+@pytest.fixture(scope="session")
+def built_datasets(tmp_path_factory):
+    return tmp_path_factory.mktemp("datasets")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, built_datasets, monkeypatch):
+    """Each test has an empty cache of answers and sources; built splits are shared."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "datasets").symlink_to(built_datasets, target_is_directory=True)
+    monkeypatch.setenv("DARIJA_BENCH_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sources():
+    """For tests that read corpus text."""
+    if not os.environ.get("DARIJA_BENCH_SOURCES"):
+        missing("the source corpora: set DARIJA_BENCH_SOURCES")
+    return os.environ["DARIJA_BENCH_SOURCES"]
