@@ -35,6 +35,7 @@ class PromptInfo(Strict):
     template: str
     labels: list[str]
     """The word that stands for each of the task's labels."""
+    system: str | None = None
     shots: int = 0
     chat: bool = False
     """Whether it is wrapped in the model's chat template."""

@@ -1,0 +1,152 @@
+"""What a language model is asked: the task's built-in prompt or the user's own, with any worked examples."""
+
+import hashlib
+import tomllib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from darija_bench.models.labels import label_given
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.protocol import PromptInfo
+from darija_bench.schema import Strict, explain
+from darija_data.errors import UserError
+from darija_data.rows import Row
+from darija_data.tasks import Task
+
+TEXT = "{text}"
+CUSTOM = "custom"
+BUILT_IN = {
+    "darija": "darija-v1",
+    "probe": "darija-v1",
+    "toxicity": "toxicity-v1",
+    "hotels": "hotels-v1",
+    "sanad": "sanad-v1",
+}
+"""By task. A published prompt is never edited: a change is a new file with the next version."""
+ANSWER_CUE = "\nAnswer:"
+EXAMPLE_CHARACTERS = 400
+
+
+class PromptFile(Strict):
+    template: str
+    labels: dict[str, str] | None = None
+    system: str | None = None
+    chat: bool | None = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    template: str
+    """Holds `{text}` once. What precedes the last blank line before it is the instruction, which is given once."""
+    labels: tuple[str, ...]
+    """The word that stands for each of the task's labels."""
+    system: str | None = None
+    chat: bool | None = None
+    """Whether to use the model's chat template. None: when it has one."""
+    shots: tuple[tuple[str, int], ...] = ()
+    """Each worked example's text and label."""
+
+    def messages(self, text: str) -> list[dict[str, str]]:
+        messages = [{"role": "system", "content": self.system}] if self.system else []
+        *asked, question = self._questions(text)
+        for example, (_, label) in zip(asked, self.shots, strict=True):
+            messages += [{"role": "user", "content": example}, {"role": "assistant", "content": self.labels[label]}]
+        return [*messages, {"role": "user", "content": question}]
+
+    def plain(self, text: str) -> str:
+        """For a model without a chat template. Its answer is `gap` and then a label."""
+        *asked, question = (question + self._cue for question in self._questions(text))
+        worked = [
+            example + self.gap + self.labels[label] for example, (_, label) in zip(asked, self.shots, strict=True)
+        ]
+        return "\n\n".join([*filter(None, [self.system]), *worked, question])
+
+    @property
+    def gap(self) -> str:
+        return "" if self.template[-1].isspace() else " "
+
+    def info(self, chat: bool) -> PromptInfo:
+        return PromptInfo(
+            name=self.name,
+            template=self.template,
+            labels=list(self.labels),
+            system=self.system,
+            shots=len(self.shots),
+            chat=chat,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """Covers the examples' text, which `info` leaves out."""
+        return hashlib.sha256(ascii(self).encode()).hexdigest()
+
+    @property
+    def _cue(self) -> str:
+        return ANSWER_CUE if self.template.endswith(TEXT) else ""
+
+    def _questions(self, text: str) -> list[str]:
+        before, _, after = self.template.partition(TEXT)
+        lead = before.rpartition("\n\n")[2]
+        texts = [*(example for example, _ in self.shots), text]
+        return [(lead if turn else before) + asked + after for turn, asked in enumerate(texts)]
+
+
+def load_prompt(task: Task, options: ModelOptions, examples: Callable[[], Sequence[Row]]) -> Prompt:
+    built_in = _read(Path(__file__).with_name("prompt_files") / f"{BUILT_IN[task.name]}.toml")
+    file = _read(options.prompt) if options.prompt else built_in
+    return Prompt(
+        name=CUSTOM if options.prompt else BUILT_IN[task.name],
+        template=file.template,
+        labels=_label_words(file.labels or built_in.labels or {}, task),
+        system=file.system,
+        chat=file.chat,
+        shots=_choose_shots(examples(), task, options.shots) if options.shots else (),
+    )
+
+
+def _read(path: Path) -> PromptFile:
+    try:
+        file = PromptFile(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UserError(f"Cannot read the prompt file {path}: {error.strerror}.") from error
+    except ValidationError as error:
+        keys = ", ".join(PromptFile.model_fields)
+        raise UserError(f"Bad prompt file {path}: {explain(error)} Its keys are {keys}.") from error
+    except ValueError as error:
+        raise UserError(
+            f'The prompt file {path} is not TOML in UTF-8 ({error}). The shortest is: template = "Offensive? {TEXT}"'
+        ) from error
+    if file.template.count(TEXT) != 1 or TEXT in (file.system or ""):
+        raise UserError(f"In {path}, write {TEXT} exactly once, in `template`, where the text goes.")
+    return file
+
+
+def _label_words(given: dict[str, str], task: Task) -> tuple[str, ...]:
+    words = {label_given(label, task): word.strip() for label, word in given.items()}
+    if not len(given) == len(task.labels) == len({word.lower() for word in words.values() if word}):
+        raise UserError(
+            f"In the prompt file, [labels] needs one word of its own for each label of {task.name}: "
+            f"{', '.join(task.labels)}."
+        )
+    return tuple(words[label] for label in range(len(task.labels)))
+
+
+def _choose_shots(rows: Sequence[Row], task: Task, count: int) -> tuple[tuple[str, int], ...]:
+    """As many of each label as the count allows. Hashes order them, so every run and Python version agrees."""
+    shuffled = sorted(rows, key=lambda row: hashlib.sha256(row.id.encode()).digest())
+    by_label = [[row for row in shuffled if row.label == label] for label in range(len(task.labels))]
+    most = len(by_label) * min(map(len, by_label))
+    if count > most:
+        raise UserError(f"The validation rows of {task.name} give at most {most} balanced examples: lower --shots.")
+    chosen = [row for turn in zip_longest(*by_label) for row in turn][:count]
+    chosen.sort(key=lambda row: hashlib.sha256(f"order {row.id}".encode()).digest())
+    return tuple((_shortened(row.text), row.label) for row in chosen)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= EXAMPLE_CHARACTERS else text[:EXAMPLE_CHARACTERS].rsplit(" ", 1)[0]
