@@ -1,0 +1,103 @@
+"""PEFT adapters: what they change in their base model, and putting them onto it."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+
+from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, Repository, locate
+from darija_data.errors import UserError
+
+_KINDS = {"SEQ_CLS": "classifier", "CAUSAL_LM": "causal", "SEQ_2_SEQ_LM": "seq2seq"}
+_SAFE, _PICKLED = "adapter_model.safetensors", "adapter_model.bin"
+_HEADS = ("classifier", "classifier.out_proj", "classification_head.out_proj", "score")
+
+
+class Adapter:
+    def __init__(self, files: Repository) -> None:
+        self.files = files
+        self.settings = files.settings(ADAPTER_CONFIG)
+        if self.settings.get("num_virtual_tokens") or self.settings.get("alora_invocation_tokens"):
+            raise UserError(
+                f"{files.id} is an adapter that works through the prompt, not only the weights. Wrap it in a function "
+                "and pass --model py:FILE:FUNCTION."
+            )
+        if not files.names & {_SAFE, _PICKLED}:
+            raise UserError(f"{files.id} has {ADAPTER_CONFIG} but no {_SAFE}. Save or download it again.")
+
+    def base(self) -> Repository:
+        name = self.settings.get("base_model_name_or_path")
+        fix = f"Set base_model_name_or_path in its {ADAPTER_CONFIG}."
+        if not name:
+            raise UserError(f"The adapter {self.files.id} does not name its base model. {fix}")
+        try:
+            return locate(name, self.settings.get("revision"))
+        except UserError as error:
+            raise UserError(f"The base model of the adapter {self.files.id} cannot be opened. {error} {fix}") from error
+
+    @cached_property
+    def _weights(self) -> Path:
+        return self.files.file(_SAFE if _SAFE in self.files.names else _PICKLED)
+
+    @property
+    def folder(self) -> Path:
+        return self._weights.parent
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the saved weights, by their names in the base model."""
+        if self._weights.name == _PICKLED:
+            saved = {key: value.shape for key, value in torch.load(self._weights, "meta", weights_only=True).items()}
+        else:
+            with safe_open(self._weights, "pt") as file:
+                saved = {key: file.get_slice(key).get_shape() for key in file.keys()}  # noqa: SIM118 (not a dict)
+        return {key.removeprefix("base_model.model.").replace(".base_layer", ""): tuple(saved[key]) for key in saved}
+
+    @property
+    def _outputs(self) -> int | None:
+        """How many the classification head that it saved has."""
+        return next((self.shapes[key][0] for head in _HEADS if (key := f"{head}.weight") in self.shapes), None)
+
+    @property
+    def kind(self) -> str | None:
+        """None where only the base model tells."""
+        return "classifier" if self._outputs else _KINDS.get(self.settings.get("task_type") or "")
+
+    def adjust(self, config: Any) -> None:
+        """Give the base model's config this adapter's outputs. The base's names for its own head do not carry over."""
+        own = self.files.settings(CONFIG) if CONFIG in self.files.names else {}
+        if self._outputs:
+            names = own.get("id2label") or {}
+            names = names if len(names) == self._outputs else {}
+            config.id2label = {i: names.get(str(i), f"LABEL_{i}") for i in range(self._outputs)}
+            config.label2id = {name: i for i, name in config.id2label.items()}
+            config.problem_type = own.get("problem_type")
+        config.darija_bench = own.get("darija_bench")
+
+    def apply(self, model: Any, tokens: int, merge: bool) -> Any:
+        """The adapted transformers model. `tokens` is the size of the tokenizer that goes with the adapter."""
+        from peft import PeftConfig, get_peft_model
+
+        embeddings = model.get_input_embeddings()
+        name = next(name for name, module in model.named_modules() if module is embeddings)
+        rows = self.shapes.get(f"{name}.weight", (embeddings.num_embeddings,))[0]
+        if rows != embeddings.num_embeddings:
+            model.resize_token_embeddings(rows, mean_resizing=False)
+        elif tokens > rows:
+            raise UserError(
+                f"The adapter {self.files.id} adds tokens but was saved without their embeddings. Save it again with "
+                "save_pretrained(..., save_embedding_layers=True)."
+            )
+        config = PeftConfig.from_pretrained(str(self.folder))
+        if not self._outputs:
+            config.task_type = None  # else PEFT looks for a head in the adapter, where the base model has its own
+        adapted = get_peft_model(model, config)
+        report = adapted.load_adapter(str(self.folder), "default", torch_device="cpu")
+        if unfit := [*report.missing_keys, *report.unexpected_keys]:
+            raise UserError(
+                f"The adapter {self.files.id} does not fit its base model (first at {unfit[0]}). Check "
+                f"base_model_name_or_path in its {ADAPTER_CONFIG}, or merge it and evaluate the merged model."
+            )
+        return adapted.merge_and_unload() if merge and config.peft_type == "LORA" else adapted.get_base_model()

@@ -1,0 +1,61 @@
+"""Feeding sequences to a model: batches by token budget, halved when memory runs out, checked for NaN."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from darija_data.errors import UserError
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+
+def token_budget(device: str, asked: int | None) -> int:
+    """Tokens in a batch. On a CPU, a batch that outgrows the processor's cache is slower."""
+    return asked or {"cpu": 1024, "cuda": 16384}.get(torch.device(device).type, 4096)
+
+
+def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Positions, shortest first, in batches that stay within the budget once padded."""
+    batch: list[int] = []
+    for position in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[position] > budget:
+            yield batch
+            batch = []
+        batch.append(position)
+    if batch:
+        yield batch
+
+
+def halving(run: Callable[[Sequence[Item]], Output], batch: Sequence[Item]) -> Iterator[tuple[Sequence[Item], Output]]:
+    """Yield the batch with what `run` made of it or, where memory runs out, each half with its own."""
+    try:
+        output = run(batch)
+    except (RuntimeError, MemoryError) as error:
+        if not out_of_memory(error):
+            raise
+        if len(batch) == 1:
+            raise UserError(
+                "Out of memory on a single text. Lower --max-length, or try --dtype bfloat16 or another --device."
+            ) from error
+    else:
+        yield batch, output
+        return
+    torch.cuda.empty_cache()  # out here, the traceback no longer holds the failed batch's tensors
+    yield from halving(run, batch[: len(batch) // 2])
+    yield from halving(run, batch[len(batch) // 2 :])
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an exception for it; the CPU and MPS allocators say so in a RuntimeError."""
+    said = any(words in str(error) for words in ("out of memory", "allocate memory", "not enough memory"))
+    return said or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def check_finite(scores: Any, dtype: Any) -> None:
+    """NaN would otherwise pass for a model that always gives the first label."""
+    if not torch.as_tensor(scores).isfinite().all():
+        name = str(dtype).removeprefix("torch.")
+        fix = "Its weights may be damaged; else try --dtype bfloat16" if name == "float32" else "Try --dtype float32"
+        raise UserError(f"The model gave NaN or infinite scores in {name}. {fix}.")

@@ -1,0 +1,208 @@
+"""A transformers checkpoint, pinned and checked before any weight is loaded."""
+
+import copy
+import hashlib
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoTokenizer
+from transformers.utils import logging
+
+from darija_bench.hardware import best_device
+from darija_bench.models.hf import architecture
+from darija_bench.models.hf.adapter import Adapter
+from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, Repository, locate
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.protocol import ModelInfo
+from darija_data.errors import UserError
+
+_NO_LIMIT = 8192  # tokens, for a model whose config and tokenizer both declare no limit
+_TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json"}
+
+
+def resolve(spec: str, options: ModelOptions) -> "Checkpoint":
+    """Find a Hub id or a folder, and refuse what cannot be scored."""
+    files = locate(spec, options.revision)
+    if ADAPTER_CONFIG not in files.names:
+        return Checkpoint(files, None, options)
+    adapter = Adapter(files)
+    return Checkpoint(adapter.base(), adapter, options)
+
+
+class Checkpoint:
+    def __init__(self, base: Repository, adapter: Adapter | None, options: ModelOptions) -> None:
+        self._base, self._adapter, self._options = base, adapter, options
+        self._named = adapter.files if adapter else base
+        self.id = self._named.id
+        self.source, self.revision = base.source, base.commit
+        """What to give a loader: the base model, where there is an adapter."""
+        self._check_files()
+        with self._reading():
+            self.config = AutoConfig.from_pretrained(self.source, **self._pinned(base))
+            if adapter:
+                adapter.adjust(self.config)
+            kind = (adapter and adapter.kind) or architecture.kind_of(self.config)
+        if kind is None:
+            raise self._headless(f"it is a {(self.config.architectures or [self.config.model_type])[0]}")
+        entails = architecture.entailment_output(self.config) is not None
+        self.kind = "nli" if kind == "classifier" and entails else kind
+
+    def _check_files(self) -> None:
+        if CONFIG not in self._base.names:
+            raise UserError(
+                f"{self._base.id} has no {CONFIG}. Give --model what save_pretrained() wrote; serve other formats, "
+                "such as GGUF, and pass --api-base."
+            )
+        if architecture.needs_own_code(self._base.settings(CONFIG)) and not self._options.trust_remote_code:
+            raise UserError(f"{self.id} runs code of its own. If you have read and trust it, add --trust-remote-code.")
+        for files in (self._base, self._named):
+            if _pickled(files) and not self._options.allow_pickle:
+                raise UserError(
+                    f"{files.id} has only pickled weights, which can hide code. If you trust it, add --allow-pickle."
+                )
+
+    @property
+    def adapter(self) -> Path | None:
+        """The folder on this machine that holds the PEFT adapter, if this is one."""
+        return self._adapter.folder if self._adapter else None
+
+    @property
+    def quantised(self) -> bool:
+        return bool(getattr(self.config, "quantization_config", None))
+
+    @cached_property
+    def device(self) -> str:
+        device = self._options.device or best_device()
+        try:
+            torch.zeros(1, device=device).item()
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise UserError(f"--device {device} cannot be used here. Try --device {best_device()}.") from error
+        return device
+
+    @property
+    def tokenizer_source(self) -> tuple[str, str | None]:
+        """With its revision. An adapter that brings a tokenizer may have added tokens or a chat template."""
+        files = self._named if self._named.names & _TOKENIZER_FILES else self._base
+        return files.source, files.commit
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        source, revision = self.tokenizer_source
+        with self._reading():
+            tokenizer = AutoTokenizer.from_pretrained(
+                source, revision=revision, config=self.config, trust_remote_code=self._options.trust_remote_code
+            )
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:  # what transformers makes of no files
+            raise UserError(f"{self.id} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")
+        return tokenizer
+
+    @cached_property
+    def _outline(self) -> Any:
+        """The model without weights. Its sizes are the same offline, quantised or not yet downloaded."""
+        with self._reading(), torch.device("meta"):
+            return architecture.AUTO_CLASSES[self.kind].from_config(
+                copy.deepcopy(self.config), trust_remote_code=self._options.trust_remote_code
+            )
+
+    @cached_property
+    def parameters(self) -> int:
+        return sum(weight.numel() for weight in self._outline.parameters())
+
+    @cached_property
+    def max_length(self) -> int:
+        """How many tokens the model may read at once, special ones included."""
+        positions, asked = architecture.positions(self.config, self._outline), self._options.max_length
+        if asked and positions and asked > positions:
+            raise UserError(f"{self.id} reads at most {positions} tokens. Lower --max-length, or leave it out.")
+        limits = [limit for limit in (positions, self.tokenizer.model_max_length) if limit and limit < 10**8]
+        return asked or int(min(limits, default=_NO_LIMIT))
+
+    def load(self, auto_class: Any, dtype: Any, **settings: Any) -> Any:
+        """The model, ready for inference. `settings` go to `from_pretrained`."""
+        dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
+        with self._reading():
+            model, report = auto_class.from_pretrained(
+                self.source,
+                config=copy.deepcopy(self.config),
+                dtype=dtype,
+                device_map=self._placement(dtype),
+                use_safetensors=not _pickled(self._base),
+                ignore_mismatched_sizes=True,  # reported below, unless the adapter replaces them
+                output_loading_info=True,
+                **self._pinned(self._base),
+                **settings,
+            )
+            random = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+            if random := random - set(self._adapter.shapes if self._adapter else ()):
+                raise self._headless(f"{', '.join(sorted(random)[:4])} would be random")
+            if self._adapter:  # merging in half precision would round away most of a small update
+                model = self._adapter.apply(model, len(self.tokenizer), dtype == torch.float32 and not self.quantised)
+        return model.eval().requires_grad_(False)
+
+    def _placement(self, dtype: Any) -> str:
+        """A model too large for one GPU is spread over all of them, and then the CPU."""
+        spread = self._options.device is None and self.device == "cuda"
+        return (
+            "auto" if spread and self.parameters * dtype.itemsize > 0.8 * torch.cuda.mem_get_info()[0] else self.device
+        )
+
+    def info(self, **fields: Any) -> ModelInfo:
+        """What is published about this checkpoint, with the back end's own `fields` on top."""
+        trained = getattr(self.config, "darija_bench", None) or {}
+        digests = self._named.digests() + (self._base.digests() if self._adapter else [])
+        known = {
+            "id": self.id,
+            "kind": self.kind,
+            "backend": "transformers",
+            "revision": self._named.commit,
+            "sha256": hashlib.sha256(json.dumps(digests).encode()).hexdigest() if digests else None,
+            "base_model": self._base.id if self._adapter else trained.get("base_model"),
+            "base_revision": self._base.commit if self._adapter else None,
+            "backbone": architecture.backbone(self.config),
+            "parameters": self.parameters,
+            "max_length": self.max_length,
+            "trust_remote_code": self._options.trust_remote_code,
+            "trained_on": trained.get("trained_on"),
+        }
+        return ModelInfo(**known | fields)
+
+    def _pinned(self, files: Repository) -> dict[str, Any]:
+        return {"revision": files.commit, "trust_remote_code": self._options.trust_remote_code}
+
+    def _headless(self, reason: str) -> UserError:
+        fix = (
+            "Save the adapter with them (task_type='SEQ_CLS', modules_to_save), or merge it into its base"
+            if self._adapter
+            else f"Fine-tune it first: darija-bench train --model {self.id}"
+        )
+        return UserError(f"{self.id} lacks a trained head or other weights that scoring needs: {reason}. {fix}")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """No load reports, whose findings `load` acts on, and no traceback for files that cannot be used."""
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                yield
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
+            reason = str(error).strip().replace("`trust_remote_code=True`", "--trust-remote-code")
+            raise UserError(f"{self.id} cannot be loaded: {reason}") from error
+        finally:
+            logging.set_verbosity(verbosity)
+            logging.set_tqdm_hook(hook)
+
+
+def _pickled(files: Repository) -> bool:
+    weights = {
+        Path(name).suffix for name in files.names if name.startswith(("model", "pytorch_model", "adapter_model"))
+    }
+    return ".bin" in weights and ".safetensors" not in weights

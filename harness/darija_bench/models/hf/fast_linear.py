@@ -1,0 +1,49 @@
+"""Linear layers through oneDNN on x86 CPUs, with weights laid out for it once, not on every call."""
+
+import platform
+from typing import Any
+
+import torch
+from transformers.activations import GELUActivation
+
+_MOST_PACKED_BYTES = 4 * 2**30  # packed weights are a second copy
+
+
+class _FastLinear(torch.nn.Linear):
+    """Keeps `weight`, which some architectures read directly."""
+
+    pack = True
+    gelu = False
+    _packed: Any = None
+
+    def forward(self, inputs: Any) -> Any:
+        if torch.is_grad_enabled() or inputs.dtype != self.weight.dtype or not inputs.numel():
+            outputs = super().forward(inputs)
+            return torch.nn.functional.gelu(outputs) if self.gelu else outputs
+        if self._packed is None:
+            weight = self.weight.detach()
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 512) if self.pack else weight
+        fused = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *fused)
+
+
+def accelerate(model: Any) -> None:
+    """Speed up a model whose weights, device and dtype are final. Does nothing on other hardware."""
+    if platform.machine().lower() not in ("x86_64", "amd64") or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return
+    dtypes = [torch.float32, torch.bfloat16] if torch.ops.mkldnn._is_mkldnn_bf16_supported() else [torch.float32]
+    layers = [
+        layer
+        for layer in model.modules()
+        if type(layer) is torch.nn.Linear
+        and type(layer.weight) is torch.nn.Parameter  # not a quantised tensor
+        and layer.weight.is_cpu
+        and layer.weight.dtype in dtypes
+    ]
+    pack = sum(layer.weight.nbytes for layer in layers) <= _MOST_PACKED_BYTES
+    for layer in layers:
+        layer.__class__, layer.pack = _FastLinear, pack
+    for block in list(model.modules()):  # the first half of the feed-forward block of BERT and its copies
+        parts = {name: type(part) for name, part in block.named_children()}
+        if parts == {"dense": _FastLinear, "intermediate_act_fn": GELUActivation}:
+            block.dense.gelu, block.intermediate_act_fn = True, torch.nn.Identity()

@@ -1,0 +1,120 @@
+"""Where a checkpoint's files are: in a folder, or on the Hub at one commit."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import errors, hf_hub_download, model_info, try_to_load_from_cache
+
+from darija_data.errors import UserError
+from darija_data.files import home, replacing
+
+CONFIG = "config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+_MODEL_FILES = ("*.safetensors", "*model*.bin", "*.json", "*.model", "*.txt", "*.jinja", "*.py", "*.tiktoken")
+_TRAINING_RECORDS = ("*results.json", "trainer_state.json")
+
+
+@dataclass(frozen=True)
+class Repository:
+    source: str
+    """A Hub id, or a folder's absolute path."""
+    commit: str | None
+    """None for a folder."""
+    names: frozenset[str]
+
+    @property
+    def id(self) -> str:
+        """The name to publish."""
+        return self.source if self.commit else Path(self.source).name
+
+    def file(self, name: str) -> Path:
+        if not self.commit:
+            return Path(self.source, name)
+        with _hub_errors(self.source, self.commit):
+            return Path(hf_hub_download(self.source, name, revision=self.commit))
+
+    def settings(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.file(name).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{name} of {self.id} is damaged ({error}). Save or download the model again.") from error
+
+    def digests(self) -> list[tuple[str, str]]:
+        """The hash of each file of a folder that can change an answer. On the Hub, the commit does that job."""
+        paths = [] if self.commit else [self.file(name) for name in sorted(self.names)]
+        return [
+            (path.name, _digest(path))
+            for path in paths
+            if any(map(path.match, _MODEL_FILES)) and not any(map(path.match, _TRAINING_RECORDS))
+        ]
+
+
+def locate(spec: str, revision: str | None) -> Repository:
+    folder = Path(spec).expanduser()
+    if spec and folder.is_dir():
+        if revision:
+            raise UserError(f"--revision is for Hub models, and {spec} is a folder. Leave it out.")
+        return Repository(str(folder.resolve()), None, _names(folder))
+    if folder.is_file():
+        raise UserError(f"{spec} is a file. Give --model the folder that holds {CONFIG}, or py:FILE:FUNCTION for code.")
+    if folder.is_absolute() or spec.startswith((".", "~")) or spec.count("/") > 1 or "\\" in spec:
+        raise UserError(f"There is no folder {spec}. --model takes a folder, a Hub id such as org/name, or baseline.")
+    with _hub_errors(spec, revision):
+        try:
+            about = model_info(spec, revision=revision, timeout=20)
+        except (errors.HFValidationError, errors.RevisionNotFoundError):
+            raise
+        except Exception:  # offline, an outage, a lapsed token: what was downloaded before is still good
+            for name in (ADAPTER_CONFIG, CONFIG):
+                if isinstance(cached := try_to_load_from_cache(spec, name, revision=revision), str):
+                    return Repository(spec, Path(cached).parent.name, _names(Path(cached).parent))
+            raise
+    return Repository(spec, about.sha, frozenset(file.rfilename for file in about.siblings or ()))
+
+
+def _names(folder: Path) -> frozenset[str]:
+    return frozenset(path.name for path in folder.iterdir() if path.is_file())
+
+
+@contextmanager
+def _hub_errors(name: str, revision: str | None) -> Iterator[None]:
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise UserError(
+            f"{name} is gated. Accept its terms at https://huggingface.co/{name}, then run `hf auth login` or set "
+            "HF_TOKEN."
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise UserError(f"{name} has no branch, tag or commit '{revision}'. Check --revision.") from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise UserError(
+            f"'{name}' is neither a folder here nor a model on the Hub. Check its spelling; for a private model, run "
+            "`hf auth login` or set HF_TOKEN."
+        ) from error
+    except errors.HfHubHTTPError as error:
+        raise UserError(
+            f"The Hub answered HTTP {error.response.status_code} for {name}, and there is no such folder here. Check "
+            "its spelling and your access (`hf auth login`), or try again later."
+        ) from error
+    except (OSError, errors.HTTPError) as error:
+        raise UserError(
+            f"{name} is not a folder or in the Hugging Face cache, and could not be downloaded "
+            f"({type(error).__name__}). Check the network, the disk and HF_HUB_OFFLINE, or give --model a folder."
+        ) from error
+
+
+def _digest(path: Path) -> str:
+    """Remembered until the file changes, so that resuming does not read gigabytes again."""
+    stat = path.stat()
+    state = repr((str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    memo = home() / "digests" / hashlib.sha256(state.encode()).hexdigest()
+    if not memo.exists():
+        with path.open("rb") as file, replacing(memo) as scratch:
+            scratch.write_text(hashlib.file_digest(file, "sha256").hexdigest())
+    return memo.read_text()
