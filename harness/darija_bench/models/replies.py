@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from darija_bench.models.labels import label_named
 from darija_bench.models.prompts import Prompt
@@ -64,7 +63,6 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", unify(text).lower()))
 
 
-@cache
 def _names(label_words: tuple[str, ...], task: Task) -> dict[tuple[str, ...], int]:
     """The label for each run of words that names one, longest first. The prompt's own words overrule the others."""
     usual = [(label, word) for label, words in _OFFENSIVE_WORDS.items() for word in words.split() if task.offensive]
