@@ -1,0 +1,117 @@
+"""What classifiers and NLI models share: texts to tokens, tokens to a head's logits, logits to answers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from darija_bench.hardware import has_bf16
+from darija_bench.models.hf.batching import by_length, check_finite, token_budget
+from darija_bench.models.hf.checkpoint import Checkpoint
+from darija_bench.models.hf.encoder import Encoder, Tokens
+from darija_bench.models.hf.screening import Scores, Screen
+from darija_bench.models.labels import answers_from
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.protocol import Batch
+from darija_data.errors import UserError
+
+Reading = Callable[[NDArray[np.float64]], Scores]
+"""From logits, with a row for each text and each of its sequences side by side, to the scores of labels."""
+
+_MOST_SCREENED_PARAMETERS = 1_500_000_000  # screening holds two copies of the weights
+_BATCHES_AT_ONCE = 24
+_TEXTS_AT_ONCE = 2048
+
+
+class _Text(NamedTuple):
+    sequences: list[Tokens]
+    truncated: bool
+    tokens: int
+    unknown_tokens: int
+
+
+class HeadScorer:
+    """Scores each text alone or, given `hypotheses`, paired with each of them."""
+
+    def __init__(self, checkpoint: Checkpoint, options: ModelOptions, hypotheses: Sequence[str] = ()) -> None:
+        self._checkpoint, self._hypotheses = checkpoint, hypotheses
+        self._budget = token_budget(checkpoint.device, options.batch_tokens)
+        self._encoders: dict[str, Encoder] = {}
+        self.dtype: str = options.dtype
+        """The dtype whose labels it gives."""
+        self.screen = None
+        if options.dtype == "auto":
+            small = checkpoint.parameters <= _MOST_SCREENED_PARAMETERS and not checkpoint.quantised
+            fast = has_bf16(checkpoint.device)
+            self.dtype = "bfloat16" if fast and not small else "float32"
+            self.screen = Screen() if fast and small else None
+        tokenizer = checkpoint.tokenizer
+        longest = max((len(tokenizer.tokenize(hypothesis)) for hypothesis in hypotheses), default=0)
+        self._room = checkpoint.max_length - tokenizer.num_special_tokens_to_add(pair=bool(hypotheses)) - longest
+        if self._room < 1:
+            raise UserError(f"{checkpoint.max_length} tokens leave no room for the text. Raise --max-length.")
+
+    @property
+    def fingerprint(self) -> str:
+        return "screened" if self.screen else "plain"
+
+    @property
+    def precision(self) -> str:
+        return "bfloat16, with close calls scored again in float32" if self.screen else self.dtype
+
+    def count(self, texts: Sequence[str]) -> int:
+        return sum(len(sequence.ids) for text in self._encode(texts) for sequence in text.sequences)
+
+    def answer(self, texts: Sequence[str], read: Reading) -> Iterator[Batch]:
+        encoded = list(self._encode(texts))
+        lengths = [sum(len(sequence.ids) for sequence in text.sequences) for text in encoded]
+        for positions in by_length(lengths, _BATCHES_AT_ONCE * self._budget):
+            some = [encoded[position] for position in positions]
+            exact = partial(self._exact, some, read)
+            if self.screen and self.screen.pays:
+                with np.errstate(invalid="ignore"):
+                    rough = read(self._logits(some, "bfloat16"))
+                scores = self.screen.correct(rough, exact)
+            else:
+                scores = exact(range(len(some)))
+            yield {
+                position: answer._replace(
+                    truncated=text.truncated, tokens=text.tokens, unknown_tokens=text.unknown_tokens
+                )
+                for position, text, answer in zip(positions, some, answers_from(softmax(scores, axis=1)), strict=True)
+            }
+
+    def encoder(self, dtype: str) -> Encoder:
+        if dtype not in self._encoders:
+            self._encoders[dtype] = Encoder(self._checkpoint, dtype, self._budget)
+        return self._encoders[dtype]
+
+    def _exact(self, texts: Sequence[_Text], read: Reading, rows: Sequence[int]) -> Scores:
+        logits = self._logits([texts[row] for row in rows], self.dtype)
+        check_finite(logits, self.dtype)
+        return read(logits)
+
+    def _logits(self, texts: Sequence[_Text], dtype: str) -> NDArray[np.float64]:
+        sequences = [sequence for text in texts for sequence in text.sequences]
+        return self.encoder(dtype).logits(sequences).reshape(len(texts), -1)
+
+    def _encode(self, texts: Sequence[str]) -> Iterator[_Text]:
+        tokenizer = self._checkpoint.tokenizer
+        unknown = tokenizer.unk_token_id
+        tokenize = partial(tokenizer, split_special_tokens=True, return_attention_mask=False, verbose=False)
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = list(texts[start : start + _TEXTS_AT_ONCE])
+            columns = []
+            for hypothesis in self._hypotheses or [None]:
+                pairs = None if hypothesis is None else [hypothesis] * len(some)
+                found = tokenize(some, pairs, truncation="only_first", max_length=self._checkpoint.max_length)
+                segments = found.get("token_type_ids") or [None] * len(some)
+                columns.append(list(map(Tokens, found["input_ids"], segments)))
+            alone = tokenize(some, add_special_tokens=False)["input_ids"]
+            for ids, *sequences in zip(alone, *columns, strict=True):
+                if not sequences[0].ids:  # an empty text, under a tokenizer that adds no token of its own
+                    sequences = [Tokens([tokenizer.eos_token_id or 0])]
+                yield _Text(sequences, len(ids) > self._room, len(ids), ids.count(unknown))
