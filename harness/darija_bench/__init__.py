@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,7 +11,10 @@ if TYPE_CHECKING:
     from darija_bench.runner import evaluate
     from darija_data.errors import UserError
 
-__all__ = ["Result", "UserError", "compare", "evaluate"]
+METRIC = str(Path(__file__).with_name("metric.py"))
+"""What to give `evaluate.load` for the figures of a split."""
+
+__all__ = ["METRIC", "Result", "UserError", "compare", "evaluate"]
 _HOMES = {
     "Result": "darija_bench.result",
     "UserError": "darija_data.errors",

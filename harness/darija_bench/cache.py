@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib.metadata import version
+from typing import Any
 
 from darija_bench.models.protocol import Answer, Model
 from darija_data.errors import UserError
@@ -22,7 +23,7 @@ class AnswerCache:
 
     def get(self, texts: Sequence[str]) -> dict[str, Answer]:
         stored = dict(self._database.execute("SELECT text, answer FROM answers"))
-        return {text: _answer(stored[key]) for text in texts if (key := _key(text)) in stored}
+        return {text: answer_from(json.loads(stored[key])) for text in texts if (key := _key(text)) in stored}
 
     def put(self, answers: Mapping[str, Answer]) -> None:
         with self._database:
@@ -51,6 +52,7 @@ def _key(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-def _answer(stored: str) -> Answer:
-    label, scores, *counts = json.loads(stored)
+def answer_from(values: list[Any]) -> Answer:
+    """An answer that has been through JSON."""
+    label, scores, *counts = values
     return Answer(label, scores and tuple(scores), *counts)

@@ -1,7 +1,7 @@
 """Evaluating a model on the frozen splits."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from darija_bench.models.loading import ModelSpec, open_model
 from darija_bench.models.options import ModelOptions
+from darija_bench.predictions import score_file
 from darija_bench.preprocessing import open_cleaner
 from darija_bench.recording import check_writable, record, save
 from darija_bench.result import Result, Results
@@ -36,16 +37,18 @@ def evaluate(
     output: str | Path | None = None,
     name: str | None = None,
     cache: bool = True,
+    predictions: str | Path | None = None,
     **options: Any,
 ) -> Result | Results:
     """Evaluate a model on one task, which gives a `Result`, or on a list of tasks, which gives them by name.
 
-    `model` is whatever `--model` takes, or a function from a list of texts to labels or probabilities. The other
-    keywords are the flags of `darija-bench evaluate`. Files are written only when `output` names a folder.
+    `model` is whatever `--model` takes, or a function from a list of texts to labels or probabilities; with
+    `predictions`, it is only a name. The other keywords are the flags of `darija-bench evaluate`. Files are written
+    only when `output` names a folder.
     """
     selections = select(tasks, splits, limit, dataset)
     folder = None if output is None else Path(output)
-    runs = run(model, selections, model_options(**options), folder, name, cache)
+    runs = run(model, selections, model_options(**options), folder, name, cache, predictions)
     results = Results({result.task: result for result, _ in runs})
     return next(iter(results.values())) if isinstance(tasks, str) and len(results) == 1 else results
 
@@ -64,6 +67,7 @@ def run(
     output: Path | None = None,
     name: str | None = None,
     cache: bool = True,
+    predictions: str | Path | None = None,
 ) -> Iterator[tuple[Result, Path | None]]:
     """Yield each task's result, and its file, when it is ready. All that can fail early does so before any scoring."""
     if name is not None and not 0 < len(name) <= 200:
@@ -71,6 +75,17 @@ def run(
     if output:
         for selection in selections:
             check_writable(output / selection.index.task.name)
+    if predictions is None:
+        results: Iterable[Result] = _score_model(spec, selections, options, name, cache)
+    else:
+        results = score_file(Path(predictions), str(spec), selections, options, name)
+    for result in results:
+        yield result, save(result, output) if output else None
+
+
+def _score_model(
+    spec: ModelSpec, selections: Sequence[Selection], options: ModelOptions, name: str | None, cache: bool
+) -> Iterator[Result]:
     cleaner = open_cleaner(options.preprocess)
     texts = [selection.texts() for selection in selections]
     models = [open_model(spec, selection.index.task, options, selection.examples) for selection in selections]
@@ -88,4 +103,4 @@ def run(
         result = record(selection.index, info, answers, name=name, limit=selection.limit, seconds=seconds)
         if (rate := result.splits[CLEAN].unknown_token_rate or 0) > UNKNOWN_TOKENS_WARNING:
             warn(f"{rate:.0%} of the tokens in clean texts are unknown to this model. Does it cover Arabic?")
-        yield result, save(result, output) if output else None
+        yield result

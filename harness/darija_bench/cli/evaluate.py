@@ -23,7 +23,9 @@ def _scale(*names: str, help: str) -> Any:
 
 def evaluate(
     context: Context,
-    model: Annotated[str, Option("--model", "-m", help="A Hub id, a folder, `baseline` or py:FILE:FUNCTION.")],
+    model: Annotated[
+        str, Option("--model", "-m", help="A Hub id, a folder, `baseline`, py:FILE:FUNCTION or a served model.")
+    ],
     tasks: flags.Tasks = "darija",
     splits: flags.Splits = None,
     limit: flags.Limit = None,
@@ -31,6 +33,12 @@ def evaluate(
     name: Annotated[str | None, Option(help="What to call the entry and its file. By default the model's id.")] = None,
     dataset: flags.Dataset = None,
     cache: Annotated[bool, Option(help="Keep answers as they come, and reuse them.")] = True,
+    predictions: Annotated[
+        Path | None, Option(help="Score this file (split, id, prediction). --model is then only a name.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the back end, prompt and size of the run, then stop.")
+    ] = False,
     revision: Annotated[str | None, _model(help="A branch, tag or commit on the Hub.")] = None,
     dtype: Annotated[
         Literal["auto", "float32", "bfloat16", "float16"],
@@ -57,13 +65,20 @@ def evaluate(
     """Score a model on clean and attacked text, print its figures and write a result file."""
     from darija_bench import runner
     from darija_bench.cli.tables import show_result
+    from darija_bench.dry_run import describe
     from darija_bench.models.options import ModelOptions
     from darija_bench.selection import select
 
     given = {field: context.params[field] for field in ModelOptions.model_fields}
     options = runner.model_options(**given | {"label_map": _pairs(label_map)})
     selections = select(tasks, splits, limit, dataset)
-    for result, path in runner.run(model, selections, options, output, name, cache):
+    if dry_run:
+        if predictions:
+            raise UserError("--dry-run describes a model's run, and --predictions runs none. Leave one of them out.")
+        for description in describe(model, selections, options):
+            print(description)
+        return
+    for result, path in runner.run(model, selections, options, output, name, cache, predictions):
         show_result(result, path)
 
 

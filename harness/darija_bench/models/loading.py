@@ -16,6 +16,14 @@ Examples = Callable[[], Sequence[Row]]
 
 def open_model(spec: ModelSpec, task: Task, options: ModelOptions, examples: Examples) -> Model:
     """Back ends are imported here, one at a time, so that a run pays only for the one that it uses."""
+    if options.api_base is not None:
+        from darija_bench.models.api import ServedModel
+
+        return ServedModel(str(spec), task, options, examples)
+    if options.workers > 1 or options.ray_address:
+        from darija_bench.models.workers import ShardedModel
+
+        return ShardedModel(spec, task, options, examples)
     if callable(spec) or str(spec).startswith("py:"):
         from darija_bench.models.function import FunctionModel
 
@@ -25,6 +33,10 @@ def open_model(spec: ModelSpec, task: Task, options: ModelOptions, examples: Exa
 
     if weights := linear.find(str(spec)):
         return linear.LinearModel(weights, task, options)
+    if options.backend == "vllm":
+        from darija_bench.models.vllm import VllmModel
+
+        return VllmModel(str(spec), task, options, examples)
 
     from darija_bench.models.hf import open_checkpoint
 

@@ -1,0 +1,33 @@
+"""What `evaluate` would do, found with no weights loaded, no request sent and no result or answer written."""
+
+from collections.abc import Iterator, Sequence
+
+from darija_bench.models.loading import open_model
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.protocol import Plan
+from darija_bench.preprocessing import open_cleaner
+from darija_bench.selection import Selection
+from darija_bench.user_code import split_spec
+
+
+def describe(spec: str, selections: Sequence[Selection], options: ModelOptions) -> Iterator[str]:
+    """A block of text for each task."""
+    cleaner = open_cleaner(options.preprocess)
+    for selection in selections:
+        task = selection.index.task
+        texts = list(dict.fromkeys(cleaner.clean(selection.texts())))
+        if spec.startswith("py:") and not options.api_base:  # running the file would load its weights
+            split_spec(spec)
+            plan = Plan("python")
+        else:
+            plan = open_model(spec, task, options, selection.examples).plan(texts)
+        rows = sum(map(len, selection.rows.values()))
+        fields = {
+            "Task": task.name,
+            "Back end": plan.backend + (f", on {options.workers} Ray workers" if options.workers > 1 else ""),
+            "Texts": f"{len(texts):,} distinct, in {rows:,} rows of {len(selection.splits)} splits",
+            "Tokens": "not counted by this back end" if plan.tokens is None else f"{plan.tokens:,}",
+        } | plan.details
+        yield "".join(
+            f"{name}:\n{value}\n" if "\n" in value else f"{name}: {value}\n" for name, value in fields.items()
+        )

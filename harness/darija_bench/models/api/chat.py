@@ -1,0 +1,198 @@
+"""Many chat requests at once, each sent until it is answered or cannot be."""
+
+import json
+import random
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from queue import Empty, SimpleQueue
+from threading import Lock, Thread
+from typing import TYPE_CHECKING, Any
+
+from darija_bench.models.api.endpoint import KEY, Endpoint
+from darija_bench.models.api.responses import Failure, Reply, read
+from darija_bench.models.api.throttle import Throttle
+from darija_bench.terminal import say
+from darija_data.errors import UserError
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+Messages = list[dict[str, str]]
+
+ATTEMPTS = 6
+FIRST_WAIT = 0.5
+"""Seconds. Each further wait is twice as long."""
+PATIENCE = 600
+"""Seconds to wait out a rate limit during which nothing is answered."""
+FAILURES_IN_A_ROW = 16
+
+_INSTEAD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": None, "temperature": None}
+"""What to send in place of a parameter that a server rejects."""
+_FIXES = {
+    "key": f"Put this server's key in {KEY}. OPENAI_API_KEY goes only to OpenAI and to OPENAI_BASE_URL.",
+    "credit": "Add credit, then run the same command again.",
+    "address": "Check --model, and that --api-base is the URL before /chat/completions, which usually ends in /v1.",
+    "request": "Check --model and --prompt.",
+    "unreachable": "Check --api-base, and that the server is running; then run the same command again.",
+}
+
+
+class Chat:
+    def __init__(self, endpoint: Endpoint, model: str, max_tokens: int, concurrency: int) -> None:
+        self._endpoint, self._model, self._concurrency = endpoint, model, concurrency
+        self._parameters = {"max_tokens": max_tokens, "temperature": 0}
+        self._throttle = Throttle(concurrency)
+        self._lock = Lock()
+        self._reached = False
+        self._progressed = 0.0
+        self._failures: list[Failure] = []
+        self._in_a_row = 0
+
+    @cached_property
+    def _client(self) -> "OpenAI":
+        return self._endpoint.client()
+
+    def served(self) -> list[dict[str, Any]]:
+        """What the server says of this model or, as some answer to any name, of all that it has."""
+        import openai
+
+        listed = []
+        with self._endpoint.redacting_logs(), suppress(openai.APIStatusError, ValueError, LookupError, TypeError):
+            try:
+                content = self._client.with_options(max_retries=2, timeout=30).get("/models", cast_to=bytes)
+            except openai.APIConnectionError as error:
+                raise self._error(_unreachable(error)) from None
+            listed = [
+                {key: one[key] for key in ("id", "root", "meta") if key in one} for one in json.loads(content)["data"]
+            ]
+        return [one for one in listed if one.get("id") == self._model] or (listed if len(listed) == 1 else [])
+
+    def replies(self, requests: Mapping[int, Messages]) -> Iterator[dict[int, Reply]]:
+        """Replies as they come. A request that keeps failing is left out, so that the others go on: see `check`."""
+        if self._throttle.stopped:
+            self._throttle = Throttle(self._concurrency)
+        self._progressed, self._in_a_row = time.monotonic(), 0
+        todo: SimpleQueue[tuple[int, Messages]] = SimpleQueue()
+        done: SimpleQueue[tuple[int, Reply] | Exception | None] = SimpleQueue()
+        for request in requests.items():
+            todo.put(request)
+        working = min(self._concurrency, len(requests))
+        errors = []
+        with self._endpoint.redacting_logs():
+            try:
+                for _ in range(working):  # daemons, so that Ctrl-C does not wait for a slow server
+                    Thread(target=self._work, args=(self._client, self._throttle, todo, done), daemon=True).start()
+                while working:
+                    arrived = [done.get(), *(done.get() for _ in range(done.qsize()))]
+                    working -= arrived.count(None)
+                    errors += [one for one in arrived if isinstance(one, Exception)]
+                    if replies := dict(one for one in arrived if isinstance(one, tuple)):
+                        yield replies
+            finally:
+                if working:
+                    self._throttle.stop()
+        if errors:
+            raise errors[0]
+
+    def check(self) -> None:
+        """Raise if any request was left out since the last check."""
+        failures, self._failures = self._failures, []
+        if failures:
+            raise self._error(failures[-1], f"The run is incomplete: {len(failures):,} of its texts got no answer. ")
+
+    def _work(self, client: "OpenAI", throttle: Throttle, todo: SimpleQueue[Any], done: SimpleQueue[Any]) -> None:
+        try:
+            with suppress(Empty):
+                while not throttle.stopped:
+                    position, messages = todo.get_nowait()
+                    if reply := self._ask(client, throttle, messages):
+                        done.put((position, reply))
+        except Exception as error:
+            done.put(error)
+            throttle.stop()
+        done.put(None)
+
+    def _ask(self, client: "OpenAI", throttle: Throttle, messages: Messages) -> Reply | None:
+        attempts = pushbacks = 0
+        while (entered := throttle.enter()) is not None:
+            try:
+                sent = self._parameters
+                outcome = _post(client, {"model": self._model, "messages": messages, **sent})
+                if isinstance(outcome, Reply):
+                    self._reached, self._progressed, self._in_a_row = True, time.monotonic(), 0
+                    throttle.widen()
+                    return outcome
+                if outcome.cause == "request" and self._adapt(sent, outcome.message):
+                    continue
+                if self._hopeless(outcome):
+                    raise self._error(outcome)
+                if outcome.cause == "busy":
+                    throttle.narrow(entered, _backoff(pushbacks) if outcome.wait is None else outcome.wait)
+                    pushbacks += 1
+                    continue
+            except Exception:
+                throttle.stop()  # before its place goes to another request
+                raise
+            finally:
+                throttle.leave()
+            attempts += 1
+            if attempts == ATTEMPTS or outcome.cause == "request":
+                self._give_up(outcome)
+                break
+            throttle.sleep(outcome.wait or _backoff(attempts - 1))
+        return None
+
+    def _hopeless(self, failure: Failure) -> bool:
+        if failure.cause == "busy" or failure.wait:
+            return time.monotonic() + (failure.wait or 0) - self._progressed > PATIENCE
+        return failure.cause in ("key", "credit", "address") or (failure.cause == "unreachable" and not self._reached)
+
+    def _give_up(self, failure: Failure) -> None:
+        with self._lock:
+            self._failures.append(failure)
+            self._in_a_row += 1
+            if self._in_a_row >= FAILURES_IN_A_ROW:
+                self._failures = []
+                raise self._error(failure, f"The run is incomplete: {FAILURES_IN_A_ROW} texts in a row got no answer. ")
+
+    def _adapt(self, sent: dict[str, int], message: str) -> bool:
+        """Stop sending the parameter that an error names, if it names one."""
+        name = next((name for name in sent if name in message.lower()), None)
+        with self._lock:
+            if name and name in self._parameters:
+                instead = _INSTEAD[name]
+                others = {key: value for key, value in self._parameters.items() if key != name}
+                self._parameters = others | ({instead: sent[name]} if instead else {})
+                say(
+                    f"The server rejects {name}, so " + (f"{instead} is sent" if instead else "its own default applies")
+                )
+        return name is not None
+
+    def _error(self, failure: Failure, lead: str = "") -> UserError:
+        what = "did not answer" if failure.status is None else f"answered HTTP {failure.status}"
+        fix = _FIXES.get(failure.cause, "Run the same command again later: the cache keeps the answers so far.")
+        return UserError(f"{lead}{self._endpoint.host} {what}: {self._endpoint.quoted(failure.message)}. {fix}")
+
+
+def _post(client: "OpenAI", body: dict[str, Any]) -> Reply | Failure:
+    """The client's plain `post`: servers stray from its response types, and its typed call costs more CPU."""
+    import openai
+
+    try:
+        return read(200, {}, client.post("/chat/completions", body=body, cast_to=bytes).decode(errors="replace"))
+    except openai.APIStatusError as error:
+        return read(error.status_code, error.response.headers, error.response.text)
+    except openai.APIConnectionError as error:
+        return _unreachable(error)
+
+
+def _unreachable(error: Exception) -> Failure:
+    cause = error.__cause__ or error
+    refused = type(cause).__name__ in ("ConnectError", "ConnectTimeout")  # by name: the client's HTTP library varies
+    return Failure("unreachable" if refused else "passing", None, str(cause) or type(cause).__name__)
+
+
+def _backoff(earlier: int) -> float:
+    return FIRST_WAIT * 2 ** min(earlier, 6) * random.uniform(0.75, 1.25)

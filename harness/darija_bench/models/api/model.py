@@ -1,0 +1,146 @@
+"""The back end for a served model: it is asked in a chat, and its reply is parsed."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from darija_bench.models.api.chat import Chat
+from darija_bench.models.api.endpoint import Endpoint
+from darija_bench.models.api.responses import Reply
+from darija_bench.models.loading import Examples
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.prompts import TEXT, load_prompt
+from darija_bench.models.protocol import INVALID, REFUSED, Answer, Batch, ModelInfo, Plan
+from darija_bench.models.replies import after_thinking, parse_reply
+from darija_bench.models.settings import public_name, refuse_all_but
+from darija_data.errors import UserError
+from darija_data.tasks import Task
+
+NEW_TOKENS = 1024
+"""A server does not say whether its model reasons first, and one that does not stops by itself."""
+TRIAL = 20
+_PLAIN_TEXT = "شكرا بزاف، الماتش ديال الكرة كان زوين"  # "Thanks a lot, the football match was good"
+_SETTINGS = {"api_base", "concurrency", "prompt", "shots", "generate", "max_new_tokens", "preprocess", "revision"}
+
+
+class ServedModel:
+    def __init__(self, name: str, task: Task, options: ModelOptions, examples: Examples) -> None:
+        refuse_all_but(options, _SETTINGS, "--api-base")
+        self._name, self._task, self._revision = name, task, options.revision
+        self._prompt = load_prompt(task, options, examples)
+        if self._prompt.chat is False:
+            raise UserError("The prompt file says `chat = false`, but a server is asked in a chat. Remove that line.")
+        self._endpoint, self._chat = _connect(name, options)
+        self._proven = False
+        self._unusable = ""
+        self.info = ModelInfo(
+            id=public_name(name),
+            kind="api",
+            backend="openai",
+            prompt=self._prompt.info(chat=True),
+            max_new_tokens=options.max_new_tokens or NEW_TOKENS,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        served = self._chat.served()
+        return json.dumps([self._endpoint.identity, self._name, self._revision, served, self._prompt.fingerprint])
+
+    def plan(self, texts: Sequence[str]) -> Plan:
+        characters = sum(len(message["content"]) for text in texts for message in self._prompt.messages(text))
+        details = {
+            "Prompt": "\n".join(
+                f"[{message['role']}]\n{message['content']}" for message in self._prompt.messages(TEXT)
+            ),
+            "Label words": ", ".join(self._prompt.labels),
+            "Requests": f"{len(texts):,} to {self._endpoint.host}, with {characters:,} characters in all; "
+            f"at most {self.info.max_new_tokens:,} tokens a reply",
+        }
+        return Plan(self.info.backend, details=details)
+
+    def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
+        """Until one answer is a label, the others are held back: a broken set-up must not fill the cache."""
+        trial = [] if self._proven else range(len(texts))[:: max(len(texts) // TRIAL, 1)][:TRIAL]
+        held: Batch = {}
+        for batch in self._answers(texts, trial):
+            held |= batch
+            self._proven = self._proven or any(answer.label >= 0 for answer in batch.values())
+            if self._proven:
+                yield held
+                held = {}
+        if not self._proven:
+            self._prove(len(held))
+            yield held
+        yield from self._answers(texts, (position for position in range(len(texts)) if position not in trial))
+        self._chat.check()
+
+    def _prove(self, tried: int) -> None:
+        """The texts may be at fault, as when a resumed run has only refused ones left. A harmless one tells."""
+        if not tried:
+            self._chat.check()
+        self._proven = any(
+            answer.label >= 0 for batch in self._answers([_PLAIN_TEXT], [0]) for answer in batch.values()
+        )
+        if not self._proven:
+            self._chat.check()
+            raise UserError(
+                f"None of the first {tried} replies of {self.info.id} names a label, so the run stops and they are "
+                f"not kept. One {self._unusable}. Check --model and --prompt; raise --max-new-tokens if it was cut off."
+            )
+
+    def _answers(self, texts: Sequence[str], positions: Iterable[int]) -> Iterator[Batch]:
+        asked = {position: texts[position] for position in positions}
+        while asked:
+            shorter = {}
+            for replies in self._chat.replies({at: self._prompt.messages(text) for at, text in asked.items()}):
+                batch = {}
+                for at, reply in replies.items():
+                    if reply.end != "prompt too long":
+                        batch[at] = Answer(self._label(reply), truncated=asked[at] != texts[at])
+                    elif len(asked[at]) > 40:
+                        shorter[at] = asked[at][: len(asked[at]) * 3 // 4]
+                    else:
+                        raise _no_room(self._endpoint, reply)
+                yield batch
+            asked = shorter
+
+    def _label(self, reply: Reply) -> int:
+        """A reply that was cut off may be reasoning that mentions a label, so only its first line can be a verdict."""
+        text = reply.text
+        if reply.end == "cut off":
+            first = (after_thinking(text) or "").partition("\n")[0]
+            text = first if len(first) <= max(map(len, self._prompt.labels)) + 16 else ""
+        label = REFUSED if reply.end == "refused" else parse_reply(text, self._prompt, self._task)
+        if label in (INVALID, REFUSED):
+            self._unusable = f"was {reply.end}: {self._endpoint.quoted(reply.text)}".replace("finished: ", "", 1)
+        return label
+
+
+def generator(model: str, options: ModelOptions) -> Callable[[Sequence[str]], list[str]]:
+    """User messages in, replies out, in order and without their thinking. One refused or cut off is empty."""
+    endpoint, chat = _connect(model, options)
+
+    def generate(messages: Sequence[str]) -> list[str]:
+        written = [""] * len(messages)
+        for replies in chat.replies({at: [{"role": "user", "content": text}] for at, text in enumerate(messages)}):
+            for at, reply in replies.items():
+                if reply.end == "prompt too long":
+                    raise _no_room(endpoint, reply)
+                if reply.end == "finished":
+                    written[at] = endpoint.redact(after_thinking(reply.text) or "")
+        chat.check()
+        return written
+
+    return generate
+
+
+def _connect(model: str, options: ModelOptions) -> tuple[Endpoint, Chat]:
+    endpoint = Endpoint(options.api_base or "")
+    return endpoint, Chat(endpoint, model, options.max_new_tokens or NEW_TOKENS, options.concurrency)
+
+
+def _no_room(endpoint: Endpoint, reply: Reply) -> UserError:
+    return UserError(
+        f"The prompt and its answer do not fit the served model: {endpoint.quoted(reply.text)}. "
+        "Lower --max-new-tokens or --shots."
+    )

@@ -1,0 +1,20 @@
+"""Checks on what a user gave for a model whose weights are somewhere else."""
+
+import re
+from collections.abc import Collection
+from pathlib import PureWindowsPath
+
+from darija_bench.models.options import ModelOptions
+from darija_data.errors import UserError
+
+
+def refuse_all_but(options: ModelOptions, fields: Collection[str], flag: str) -> None:
+    """A setting that was silently ignored would be taken to have shaped the result."""
+    if idle := [name for name in options.model_dump(exclude_defaults=True) if name not in fields]:
+        flags = ", ".join("--" + name.replace("_", "-") for name in idle)
+        raise UserError(f"With {flag}, {flags} would have no effect. Run the command without that.")
+
+
+def public_name(model: str) -> str:
+    """A name that is a path, as servers often give a model, without its folders."""
+    return PureWindowsPath(model).name if re.match(r"[/\\~.]|[A-Za-z]:[/\\]", model) else model
