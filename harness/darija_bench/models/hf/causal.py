@@ -1,0 +1,91 @@
+"""Causal language models, scored on a token trie wherever that gives what the plain path gives."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+
+from darija_bench.models.encoding import Encoded
+from darija_bench.models.hf.likelihood import Scorer, Scores, causal_scores
+from darija_bench.models.hf.scored import ScoredModel
+from darija_bench.models.hf.trie import Trie, trie_scores
+from darija_bench.models.hf.widening import Widened
+from darija_bench.models.replies import THINKING
+from darija_bench.terminal import say
+from darija_data.errors import UserError
+
+TOLERANCE = 1e-3
+_QUANTISED_TOLERANCE = 0.5  # their kernels round in half precision whatever they are given
+_MOST_NODES_AT_ONCE = 4096
+_TRIAL_TEXTS = ("had lfilm zwin bzaf", "had lfilm 3yan", "واش نتا هنا")
+_TRIAL_TOKENS_KEPT = 8
+
+
+class CausalModel(ScoredModel):
+    scorer: Scorer | None = None
+    """Chosen when the weights first load."""
+
+    def count(self, texts: Sequence[Encoded]) -> int:
+        return len(Trie(texts).tokens)
+
+    def weights(self, dtype: str) -> Any:
+        model = super().weights(dtype)
+        if self.scorer is None:
+            problem = self._trie_problem(model)
+            if problem:
+                say(f"{self.checkpoint.id} reads each prompt whole, which is slower: {problem}.")
+            self._check_answers_at_once(model)
+            self.scorer = causal_scores if problem else trie_scores
+        return model
+
+    def log_probabilities(self, model: Any, texts: Sequence[Encoded]) -> Iterator[Scores]:
+        assert self.scorer
+        most = min(self.budget, _MOST_NODES_AT_ONCE) if self.scorer is trie_scores else self.budget
+        limit = _steady_positions(model.config)
+        long = [len(text.context) + max(map(len, text.labels)) > limit for text in texts]
+        for wanted, scorer, budget in ((False, self.scorer, most), (True, causal_scores, 1)):
+            if positions := [position for position, found in enumerate(long) if found == wanted]:
+                for batch in scorer(model, [texts[position] for position in positions], budget):
+                    yield {positions[text]: scores for text, scores in batch.items()}
+
+    def _trie_problem(self, model: Any) -> str | None:
+        """Why the trie would give other scores than the plain path, found by trying both in float32 arithmetic."""
+        if getattr(model, "_is_stateful", False):
+            return "it has recurrent layers"
+        texts = self.encoder.encode(_TRIAL_TEXTS)
+        skipped = max(min(len(text.context) - text.tokens for text in texts) - 2 * _TRIAL_TOKENS_KEPT, 0)
+        texts = [text._replace(context=text.context[:1] + text.context[1 + skipped :]) for text in texts]
+        _table(causal_scores(model, texts[:1], self.budget))  # a model that cannot run at all says so here
+        quantised = self.checkpoint.quantised
+        stretch = len(Trie(texts).tokens) * 2 // 3  # two passes, so that keys and values are carried over
+        try:
+            with nullcontext() if quantised or model.dtype == torch.float32 else Widened():
+                fast = _table(trie_scores(model, texts, stretch))
+                plain = _table(causal_scores(model, texts, self.budget))
+        except Exception:  # any architecture can come here, and each fails in its own way
+            return "its attention cannot be given a tree of tokens"
+        difference = np.abs(fast - plain).max()
+        if difference > (_QUANTISED_TOLERANCE if quantised else TOLERANCE):
+            return f"sharing tokens between texts would move its log-probabilities by {difference:.2g}"
+        return None
+
+    def _check_answers_at_once(self, model: Any) -> None:
+        """Labels scored where a model is about to think are not its answers."""
+        added = self.checkpoint.tokenizer.get_added_vocab()
+        if openings := [[added[mark]] for mark in THINKING if mark in added]:
+            [text] = self.encoder.encode(_TRIAL_TEXTS[:1])
+            if _table(causal_scores(model, [text._replace(labels=openings)], self.budget)).max() > math.log(0.5):
+                raise UserError(f"{self.checkpoint.id} always thinks before it answers. Add --generate.")
+
+
+def _table(batches: Iterator[Scores]) -> Any:
+    return np.array([scores for _, scores in sorted(item for batch in batches for item in batch.items())])
+
+
+def _steady_positions(config: Any) -> float:
+    """LongRoPE changes every position's encoding once a batch passes this length, so longer texts run alone."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf

@@ -1,0 +1,108 @@
+"""Language models that write their reply, greedily: for reasoning models, and for rewriting texts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from transformers import GenerationConfig
+
+from darija_bench.models.encoding import Encoded
+from darija_bench.models.hf.batching import by_length, check_finite, halving, token_budget
+from darija_bench.models.hf.checkpoint import Checkpoint
+from darija_bench.models.hf.language import LanguageModel
+from darija_bench.models.hf.likelihood import padded
+from darija_bench.models.loading import Examples
+from darija_bench.models.options import ModelOptions
+from darija_bench.models.prompts import CUSTOM, TEXT, Prompt, load_prompt
+from darija_bench.models.protocol import Batch, Plan
+from darija_bench.models.replies import after_thinking, parse_reply
+from darija_bench.terminal import warn
+from darija_data.errors import UserError
+from darija_data.tasks import Task
+
+_LARGER_BATCHES = 8  # a step reads one token of each text, so it takes many texts to keep the hardware busy
+_FREE_REPLY_TOKENS = 256
+_SPECIAL = ("bos_token_id", "decoder_start_token_id", "forced_bos_token_id")
+
+
+class _Writer(LanguageModel):
+    def replies(self, texts: Sequence[str]) -> Iterator[dict[int, tuple[Encoded, str]]]:
+        budget = self.options.batch_tokens or _LARGER_BATCHES * token_budget(self.checkpoint.device, None)
+        for start, window in self.windows(texts):
+            for batch in by_length([len(text.context) + self.encoder.new_tokens for text in window], budget):
+                numbered = [(start + position, window[position]) for position in batch]
+                for part, replies in halving(self._write, numbered):
+                    yield {position: (text, reply) for (position, text), reply in zip(part, replies, strict=True)}
+
+    @cached_property
+    def _model(self) -> Any:
+        """With the checkpoint's special tokens but none of its sampling, beams or penalties."""
+        model = self.weights(self.dtype)
+        own = model.generation_config
+        stops = own.eos_token_id if isinstance(own.eos_token_id, list) else [own.eos_token_id]
+        stops = [stop for stop in dict.fromkeys([*stops, self.checkpoint.tokenizer.eos_token_id]) if stop is not None]
+        model.generation_config = GenerationConfig(
+            do_sample=False,
+            max_new_tokens=self.encoder.new_tokens,
+            eos_token_id=stops or None,
+            pad_token_id=stops[0] if stops else 0,
+            **{name: getattr(own, name) for name in _SPECIAL},
+        )
+        return model
+
+    @torch.inference_mode()
+    def _write(self, texts: Sequence[tuple[int, Encoded]]) -> list[str]:
+        model, seq2seq = self._model, self.checkpoint.kind == "seq2seq"
+
+        def checked(_: Any, scores: Any) -> Any:
+            check_finite(scores.amax(-1), model.dtype)
+            return scores
+
+        ids, mask = padded([text.context for _, text in texts], model.device, "right" if seq2seq else "left")
+        written = model.generate(input_ids=ids, attention_mask=mask, logits_processor=[checked])
+        stops = model.generation_config.eos_token_id or ()
+        return [
+            self.encoder.reply(row[: next((end for end, token in enumerate(row) if token in stops), None)])
+            for row in written[:, 1 if seq2seq else ids.shape[1] :].tolist()
+        ]
+
+
+class GeneratingModel(_Writer):
+    def __init__(self, checkpoint: Checkpoint, task: Task, options: ModelOptions, examples: Examples) -> None:
+        super().__init__(checkpoint, load_prompt(task, options, examples), options, generate=True)
+        self._task = task
+
+    def plan(self, texts: Sequence[str]) -> Plan:
+        tokens = sum(len(text.context) for _, window in self.windows(texts) for text in window)
+        reply = f"Greedy, at most {self.encoder.new_tokens} tokens"
+        return Plan("transformers", tokens, self.encoder.details() | {"Reply": reply, "Precision": self.dtype})
+
+    def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
+        warned = False
+        for batch in self.replies(texts):
+            if not warned and any(after_thinking(reply) is None for _, reply in batch.values()):
+                warned = True
+                warn(
+                    f"A reply was still thinking after {self.encoder.new_tokens} tokens. Such replies count as "
+                    "invalid; --max-new-tokens allows more."
+                )
+            yield {
+                position: text.answer(parse_reply(reply, self.prompt, self._task))
+                for position, (text, reply) in batch.items()
+            }
+
+
+def generator(checkpoint: Checkpoint, options: ModelOptions) -> Callable[[Sequence[str]], list[str]]:
+    """User messages in, replies out, with thinking off. A reply that never stops thinking is empty."""
+    if checkpoint.kind not in ("causal", "seq2seq"):
+        raise UserError(f"{checkpoint.id} cannot write text. Name a causal or sequence-to-sequence language model.")
+    most = options.max_new_tokens or min(_FREE_REPLY_TOKENS, checkpoint.max_length // 2)
+    options = options.model_copy(update={"max_new_tokens": most})
+    writer = _Writer(checkpoint, Prompt(CUSTOM, TEXT, ()), options, generate=True, think=False)
+
+    def write(messages: Sequence[str]) -> list[str]:
+        replies = {position: reply for batch in writer.replies(messages) for position, (_, reply) in batch.items()}
+        return [after_thinking(replies[position]) or "" for position in range(len(messages))]
+
+    return write

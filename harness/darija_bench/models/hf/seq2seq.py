@@ -1,0 +1,13 @@
+"""Encoder-decoder models, such as T5: the encoder reads each prompt once and the decoder scores every label."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from darija_bench.models.encoding import Encoded
+from darija_bench.models.hf.likelihood import Scores, seq2seq_scores
+from darija_bench.models.hf.scored import ScoredModel
+
+
+class Seq2SeqModel(ScoredModel):
+    def log_probabilities(self, model: Any, texts: Sequence[Encoded]) -> Iterator[Scores]:
+        return seq2seq_scores(model, texts, self.budget)
