@@ -50,6 +50,20 @@ class Run(Strict):
     versions: dict[str, str]
 
 
+class Submission(Strict):
+    """What only the author knows. `darija-bench submit` adds it, and nothing can check it."""
+
+    training_data: str = Field(min_length=1, max_length=1000)
+    trained_on_our_data: bool
+    """On any train split of the benchmark, or on the corpora that they come from."""
+    trained_on_our_attacks: bool
+    licence: str = Field(min_length=1, max_length=100)
+    link: str | None = Field(None, max_length=300, pattern=r"^https?://[\w.-]+(:\d+)?([/?#][\w./?#%&=+~:@,-]*)?$")
+    """The model's page or paper."""
+    same_as: str | None = Field(None, min_length=1, max_length=200)
+    """The entry that already had these predictions when this one was submitted."""
+
+
 class Result(Strict):
     schema_version: Literal[1] = 1
     task: str
@@ -59,6 +73,7 @@ class Result(Strict):
     model: ModelInfo
     limit: int | None = Field(None, gt=0)
     run: Run
+    submission: Submission | None = None
     summary: Summary
     splits: dict[str, SplitResult]
 

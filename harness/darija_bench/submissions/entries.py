@@ -1,0 +1,126 @@
+"""Valid results, with all that the board says about them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from darija_bench.comparison import robust_resamples
+from darija_bench.figures.statistics import Floats
+from darija_bench.result import Result
+from darija_bench.submissions.files import read_result, released_folder, result_files
+from darija_bench.submissions.marks import Mark, read_mark
+from darija_bench.submissions.validation import MEANINGS, Flag, check
+from darija_data.errors import UserError
+
+__all__ = ["BadFile", "Entry", "Flag", "Loaded", "add_entries", "load_entries", "read_entry", "released_folder"]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    result: Result
+    path: Path
+    """A local path: not for showing."""
+    sha256: str
+    """Of the file, with LF line ends. Unlike the name, it is unique among loaded entries."""
+    mark: Mark | None
+    flags: frozenset[Flag]
+    fingerprint: str
+    same_as: str | None = None
+    """With `Flag.COPY`, the other entry's name."""
+
+    @property
+    def rerun(self) -> bool:
+        """Whether a maintainer re-ran the model behind this very file. If not, it is self-reported."""
+        return self.mark is not None
+
+    @property
+    def apart(self) -> bool:
+        return Flag.CONSTANT in self.flags or Flag.SURROGATE in self.flags
+
+    @property
+    def notes(self) -> dict[Flag, str]:
+        """A sentence for each flag. It can hold another entry's name, so it is text and never markup."""
+        other = {Flag.COPY: f"Its ranked predictions are those of {self.same_as}."}
+        return {flag: (MEANINGS | other)[flag] for flag in Flag if flag in self.flags}
+
+    @cached_property
+    def resamples(self) -> Floats:
+        return robust_resamples(self.result)
+
+
+class BadFile(NamedTuple):
+    path: Path
+    problems: list[str]
+    """Sentences without local paths. They can quote the file, so they are text and never markup."""
+
+
+class Loaded(NamedTuple):
+    entries: list[Entry]
+    bad: list[BadFile]
+
+
+def read_entry(path: Path) -> Entry | BadFile:
+    """One file on its own. It needs no declaration, and may lie anywhere."""
+    try:
+        result, sha256 = read_result(path)
+    except UserError as error:
+        return BadFile(path, [str(error)])
+    report = check(result)
+    if report.problems:
+        return BadFile(path, report.problems)
+    return Entry(result, path, sha256, read_mark(path, sha256), report.flags, report.fingerprint)
+
+
+def load_entries(folders: Iterable[Path]) -> Loaded:
+    """Every result under the folders, the earlier folder's first. Put `released_folder()` first to include it.
+
+    A run that an earlier folder already holds, as `results/` does after `submit`, is left out.
+    """
+    entries: list[Entry] = []
+    bad: list[BadFile] = []
+    seen: set[Path] = set()
+    for folder in map(Path, folders):
+        paths = [path for path in result_files(folder.resolve()) if path not in seen]
+        seen.update(paths)
+        read = [read_entry(path) for path in paths]
+        bad += [one for one in read if isinstance(one, BadFile)]
+        runs = {_run(entry) for entry in entries}
+        fresh = {one.sha256: one for one in read if isinstance(one, Entry) and _run(one) not in runs}
+        entries += add_entries(entries, list(fresh.values()))
+    return Loaded(entries, bad)
+
+
+def add_entries(earlier: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
+    """The new entries, with the flags that depend on other entries.
+
+    No date decides which of two equal entries is the later, since authors write their own. It is the one that is not
+    in `earlier`, else the one that says so in `submission.same_as`, as a pull request must, else the one that was not
+    re-run. If none of that tells them apart, each is flagged.
+    """
+    groups: defaultdict[tuple[str, str], list[tuple[tuple[bool, ...], Entry]]] = defaultdict(list)
+    for is_new, entries in ((False, earlier), (True, new)):
+        for entry in entries:
+            admits = bool(entry.result.submission and entry.result.submission.same_as)
+            groups[entry.result.task, entry.fingerprint].append(((is_new, admits, not entry.rerun), entry))
+    flagged = {}
+    for group in (group for group in groups.values() if len(group) > 1):
+        (first_key, first), (second_key, second), *rest = sorted(group, key=lambda pair: pair[0])
+        for entry in (second, *(entry for _, entry in rest)):
+            flagged[entry] = _as_copy(entry, first)
+        if first_key == second_key:
+            flagged[first] = _as_copy(first, second)
+    return [flagged.get(entry, entry) for entry in new]
+
+
+def _as_copy(entry: Entry, other: Entry) -> Entry:
+    flags = entry.flags | {Flag.COPY}
+    if Flag.SURROGATE in other.flags:
+        flags = (flags | {Flag.SURROGATE}) - {Flag.SURROGATE_BACKBONE}
+    return replace(entry, flags=flags, same_as=other.result.name)
+
+
+def _run(entry: Entry) -> tuple[str, str, str]:
+    return entry.result.task, entry.result.name, entry.fingerprint

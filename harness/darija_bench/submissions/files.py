@@ -1,0 +1,60 @@
+"""Reading a result file that a stranger wrote, and where such files live."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from darija_bench.result import Result
+from darija_data.errors import UserError
+
+SUBMISSIONS = "submissions"
+VERIFIED = "verified"
+"""The folder, beside those of the tasks, that holds the maintainers' marks."""
+
+
+def released_folder() -> Path:
+    """The released entries: inside the package when it came from a wheel, else the checkout's `submissions/`."""
+    package = Path(__file__).resolve().parent
+    return package / "released" if (package / "released").is_dir() else package.parents[2] / SUBMISSIONS
+
+
+def result_files(folder: Path) -> list[Path]:
+    """Every JSON file under a folder, less marks and hidden files. Links to folders are not followed."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != VERIFIED and not name.startswith(".")]
+        found += [Path(parent, name) for name in names if name.endswith(".json") and not name.startswith(".")]
+    return sorted(found)
+
+
+def place(result: Result) -> Path:
+    """Where an entry belongs under `submissions/`."""
+    return Path(result.task, result.file_name)
+
+
+def read_result(path: Path) -> tuple[Result, str]:
+    """The result and its file's hash. Errors do not name the path, so they can be published."""
+    if path.is_symlink():
+        raise UserError("It is a symbolic link. Give the file itself.")
+    if not path.is_file():
+        raise UserError("It is not a file." if path.exists() else "There is no such file.")
+    try:
+        result = Result.load(path)
+    except UserError as error:
+        raise UserError(str(error).replace(str(path), "It", 1)) from error
+    content = path.read_bytes()
+    try:
+        json.loads(content.decode("utf-8-sig"), object_pairs_hook=_refuse_repeats)
+    except ValueError as error:
+        raise UserError(f"It is not JSON in UTF-8: {error}.") from error
+    return result, hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    """Readers disagree on which of two values counts, so a reviewer could be shown the other one."""
+    if len(dict(pairs)) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise UserError(f"It holds the key '{key[:60]}' twice in one object, which `evaluate` never writes.")

@@ -1,0 +1,78 @@
+"""A task's standings. A rank is one plus the number of re-run entries that are significantly better."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from darija_bench.comparison import rank
+from darija_bench.figures.statistics import ALPHA, RESAMPLES, Floats, bootstrap_p
+from darija_bench.submissions.entries import Entry
+
+
+class Standing(NamedTuple):
+    entry: Entry
+    rank: int | None
+    """None for a self-reported entry."""
+
+
+class Gap(NamedTuple):
+    """The paired bootstrap test of a result against one entry."""
+
+    entry: Entry
+    difference: float
+    """The result's `robust_f1` minus the entry's."""
+    p: float
+
+    @property
+    def significant(self) -> bool:
+        return self.p < ALPHA
+
+
+class Placement(NamedTuple):
+    rank: int | None
+    """Its rank once a maintainer has re-run it. None if it is shown apart."""
+    position: int
+    """Its row, from 1, among re-run and self-reported entries alike."""
+    gaps: list[Gap]
+    """Against each of the other rows, best first."""
+
+
+@dataclass(frozen=True)
+class Standings:
+    task: str
+    listed: list[Entry]
+    """By `robust_f1`, best first."""
+    apart: list[Entry]
+    """Constant models and the surrogate, in the same order."""
+
+    @cached_property
+    def rows(self) -> list[Standing]:
+        """`listed`, with ranks."""
+        rerun = _stacked(entry for entry in self.listed if entry.rerun)
+        return [Standing(entry, rank(entry.resamples, rerun) if entry.rerun else None) for entry in self.listed]
+
+    def place(self, entry: Entry) -> Placement:
+        """Where a result of this task would stand. An entry of the same name is taken as the one it replaces."""
+        others = [other for other in self.listed if other.result.name != entry.result.name]
+        resamples = _stacked(others)
+        differences = entry.resamples - resamples
+        gaps = list(map(Gap, others, differences[:, 0].tolist(), bootstrap_p(differences).tolist()))
+        rerun = resamples[np.array([other.rerun for other in others], dtype=bool)]
+        position = 1 + sum(gap.difference < 0 for gap in gaps)
+        return Placement(None if entry.apart else rank(entry.resamples, rerun), position, gaps)
+
+
+def standings(entries: Iterable[Entry], task: str) -> Standings:
+    """`entries` may hold other tasks' too."""
+    ordered = sorted(
+        (entry for entry in entries if entry.result.task == task),
+        key=lambda entry: (-(entry.result.summary.robust_f1 or 0), not entry.rerun, entry.result.name),
+    )
+    return Standings(task, [e for e in ordered if not e.apart], [e for e in ordered if e.apart])
+
+
+def _stacked(entries: Iterable[Entry]) -> Floats:
+    return np.array([entry.resamples for entry in entries]).reshape(-1, 1 + RESAMPLES)

@@ -1,0 +1,79 @@
+"""The settings that gave a result, and the command that gives it again."""
+
+import json
+import shlex
+from typing import Any, get_args
+
+from darija_bench.models.options import Dtype
+from darija_bench.models.protocol import ModelInfo
+from darija_bench.result import Result
+from darija_data.tasks import get_task
+
+PROMPT_FILE = "prompt.toml"
+
+
+def settings(model: ModelInfo) -> dict[str, Any]:
+    """The `ModelOptions` that an entry records, less a custom prompt and those that would run its code."""
+    served = model.kind == "api"
+    given = {
+        "backend": "vllm" if model.backend.startswith("vllm") else None,
+        "revision": model.revision,
+        "dtype": model.dtype if model.dtype in get_args(Dtype) else None,
+        "max_length": model.max_length,
+        "label_map": model.label_map if model.label_map_from in ("user", "validation") else None,
+        "shots": model.prompt.shots if model.prompt else None,
+        "generate": model.max_new_tokens is not None and not served,
+        "max_new_tokens": model.max_new_tokens,
+    }
+    return {name: value for name, value in given.items() if value}
+
+
+def custom_prompt(result: Result) -> str | None:
+    """The text of the file that `--prompt` named, if any."""
+    prompt = result.model.prompt
+    if prompt is None or prompt.name != "custom":
+        return None
+    fields = {"template": prompt.template, "system": prompt.system, "chat": prompt.chat}
+    fields |= {
+        f"labels.{label}": word for label, word in zip(get_task(result.task).labels, prompt.labels, strict=False)
+    }
+    return "\n".join(f"{key} = {_toml(value)}" for key, value in fields.items() if value is not None)
+
+
+def command(result: Result) -> str:
+    """For a POSIX shell. What the entry cannot give (a folder, a server, a file) is a word in capitals.
+
+    It never asks to run an entry's code: a reader who trusts that code has to name it or allow it.
+    """
+    model = result.model
+    flags = {"model": _model(model), "tasks": result.task, "limit": result.limit} | settings(model)
+    if "label_map" in flags:
+        flags["label_map"] = ",".join(map("=".join, (model.label_map or {}).items()))
+    if model.preprocess:
+        flags["preprocess"] = "py:FILE:FUNCTION" if model.preprocess.startswith("py:") else model.preprocess
+    prompt = custom_prompt(result)
+    flags |= {
+        "prompt": prompt and PROMPT_FILE,
+        "api_base": model.kind == "api" and "URL",
+        "predictions": model.kind == "predictions" and "FILE",
+        "name": result.name != model.id and result.name,
+    }
+    words = ["darija-bench", "evaluate"]
+    for name, value in flags.items():
+        if value:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    lines = [f"printf '%s\\n' {shlex.quote(prompt)} > {PROMPT_FILE}"] if prompt else []
+    if model.trust_remote_code:
+        lines.append("# This model ships code of its own. Read it, then add --trust-remote-code.")
+    return "\n".join([*lines, shlex.join(words)])
+
+
+def _model(model: ModelInfo) -> str:
+    if model.kind == "function" or model.id.startswith("py:"):
+        return "py:FILE:FUNCTION"
+    return model.id if model.revision or model.id == "baseline" or model.kind in ("api", "predictions") else "FOLDER"
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and booleans are TOML's too, once DEL is escaped."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,155 @@
+"""Checking one result against the release. Gold labels are public, so this shows consistency and not honesty."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from darija_bench.figures.derive import derive
+from darija_bench.figures.pool import Pool, Predictions
+from darija_bench.models.protocol import ModelInfo
+from darija_bench.result import Result
+from darija_data.release import RELEASE, Index, load_index
+from darija_data.tasks import CLEAN, TASKS
+
+GOLD_SHARE = 0.99
+OWN_WEIGHTS = ("linear", "classifier", "nli", "causal", "seq2seq")
+_MOST_SHOWN = 3
+
+
+class Flag(StrEnum):
+    """What readers should know about a valid entry. The value is its short label."""
+
+    CONSTANT = "constant"
+    SURROGATE = "surrogate"
+    SURROGATE_BACKBONE = "surrogate's backbone"
+    GOLD = "equals gold"
+    COPY = "equals another entry"
+    OUR_DATA = "trained on our data"
+    OUR_ATTACKS = "trained on our attacks"
+
+
+MEANINGS = {
+    Flag.CONSTANT: "It gives one answer to nearly every text, so it is shown apart from the ranking.",
+    Flag.SURROGATE: "It is the model that guided the attacks, so it is shown apart from the ranking.",
+    Flag.SURROGATE_BACKBONE: "It has the backbone of the model that guided the attacks, which may hit it harder.",
+    Flag.GOLD: f"At least {GOLD_SHARE:.0%} of its ranked predictions equal the gold labels, which are public.",
+    Flag.COPY: "Its ranked predictions are those of an entry that was there before it.",
+    Flag.OUR_DATA: "It was trained on the benchmark's training data.",
+    Flag.OUR_ATTACKS: "It was trained on text that the benchmark's attacks changed.",
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    problems: list[str]
+    """Any of these rejects the result."""
+    flags: frozenset[Flag] = field(default_factory=frozenset)
+    fingerprint: str = ""
+    """A hash of the predictions that the ranking rests on."""
+
+
+def check(result: Result) -> Report:
+    """Recompute every figure. `Flag.COPY` needs other entries: see `entries.add_entries`."""
+    if result.task not in TASKS:
+        return Report([f"'{result.task[:60]}' is not a task. The tasks are {', '.join(TASKS)}."])
+    if result.release != RELEASE:
+        return Report([f"It was run on release '{result.release[:60]}', and this is {RELEASE}. Evaluate it again."])
+    index, predictions = load_index(result.task), result.predictions
+    problems = [*_coverage(result, index, predictions), *_pinning(result.model)]
+    if problems := problems or _figures(result, index, predictions):
+        return Report(problems)
+    pool = Pool(index, predictions)
+    fingerprint = hashlib.sha256(pool.predicted.astype(np.int8).tobytes()).hexdigest()
+    return Report([], _flags(result, pool), fingerprint)
+
+
+def _coverage(result: Result, index: Index, predictions: Predictions) -> Iterator[str]:
+    if result.limit is not None:
+        yield f"It covers only the first {result.limit} rows. Evaluate it again without --limit."
+        return
+    wanted = [name for name in (CLEAN, *index.task.attacks) if index.size(name)]
+    if absent := [name for name in wanted if name not in result.splits]:
+        yield f"It lacks the splits {', '.join(absent)}. Evaluate it again without --splits."
+    if extra := [name[:60] for name in result.splits if name not in wanted]:
+        yield f"It has splits that {result.task} does not: {', '.join(extra[:_MOST_SHOWN])}."
+    present = {name: result.splits[name] for name in wanted if name in result.splits}
+    if other := [name for name, split in present.items() if split.sha256 != index.splits[name].sha256]:
+        yield f"The data hash is not the release's for {', '.join(other)}. Update darija-bench and evaluate it again."
+        return
+    for name, split in present.items():
+        if len(split.predictions) != index.size(name):
+            yield f"{name} has {len(split.predictions)} predictions for {index.size(name)} rows."
+        elif predictions[name].max() >= len(index.task.labels):
+            yield f"{name} predicts label {predictions[name].max()}, which {result.task} does not have."
+        elif split.truncated > index.size(name):
+            yield f"{name} counts more truncated texts than rows."
+
+
+def _pinning(model: ModelInfo) -> Iterator[str]:
+    for name, revision in (("revision", model.revision), ("base_revision", model.base_revision)):
+        if revision is not None and not re.fullmatch("[0-9a-f]{40}", revision):
+            yield f"model.{name} is '{revision[:60]}', which can move. It must be a commit, as `evaluate` records it."
+    if model.sha256 is not None and not re.fullmatch("[0-9a-f]{64}", model.sha256):
+        yield "model.sha256 is not a SHA-256 hash."
+    if model.kind in OWN_WEIGHTS and model.revision is None and model.sha256 is None:
+        yield "The model is pinned by neither a Hub commit nor a hash of its files. Evaluate it again."
+
+
+def _figures(result: Result, index: Index, predictions: Predictions) -> list[str]:
+    summary, metrics = derive(index, predictions)
+    pairs = {f"splits.{name}.metrics": (result.splits[name].metrics, true) for name, true in metrics.items()}
+    wrong = [
+        difference
+        for where, (stated, true) in (pairs | {"summary": (result.summary, summary)}).items()
+        if stated != true
+        for difference in _differences(where, stated.model_dump(), true.model_dump())
+    ]
+    more = [f"{len(wrong) - _MOST_SHOWN} more figures differ too."] if len(wrong) > _MOST_SHOWN else []
+    return wrong[:_MOST_SHOWN] + more
+
+
+def _differences(where: str, stated: Any, true: Any) -> Iterator[str]:
+    """Floats may differ in their last digits, as they do between machines."""
+    if isinstance(true, dict):
+        if stated.keys() != true.keys():
+            yield f"{where} must hold exactly: {', '.join(true)}."
+            return
+        for key in true:
+            yield from _differences(f"{where}.{key}", stated[key], true[key])
+    elif isinstance(true, tuple) and stated is not None:
+        for side, pair in zip(("low", "high"), zip(stated, true, strict=True), strict=True):
+            yield from _differences(f"{where}.{side}", *pair)
+    elif not (math.isclose(stated, true) if isinstance(true, float) and stated is not None else stated == true):
+        yield f"{where} is {str(stated)[:80]}, but the predictions give {true}."
+
+
+def _flags(result: Result, pool: Pool) -> frozenset[Flag]:
+    model, declared, surrogate = result.model, result.submission, pool.index.surrogate
+    right = pool.predicted == pool.gold
+    is_surrogate = (model.sha256 is not None and model.sha256 == surrogate["sha256"]) or _fooled_alike(pool, right)
+    same_backbone = model.backbone is not None and model.backbone == surrogate["backbone"]
+    holds = {
+        Flag.CONSTANT: result.summary.constant,
+        Flag.SURROGATE: is_surrogate,
+        Flag.SURROGATE_BACKBONE: same_backbone and not is_surrogate,
+        Flag.GOLD: right.mean() >= GOLD_SHARE,
+        Flag.OUR_DATA: model.trained_on in TASKS or (declared and declared.trained_on_our_data),
+        Flag.OUR_ATTACKS: declared and declared.trained_on_our_attacks,
+    }
+    return frozenset(flag for flag, held in holds.items() if held)
+
+
+def _fooled_alike(pool: Pool, right: np.ndarray) -> bool:
+    """Whether the attacks broke exactly the rows on which the release says that they broke the surrogate."""
+    broken = right[0] & ~right
+    splits = (pool.index.splits[name] for name in pool.names[1:])
+    return bool(broken.any()) and all(
+        np.array_equal(row[split.rows], split.notes.get("fooled_surrogate", []))
+        for row, split in zip(broken[1:], splits, strict=True)
+    )
