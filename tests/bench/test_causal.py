@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -28,6 +30,18 @@ VARIED = [f"{first} {second} {count}" for first in TEXTS[:7] for second in TEXTS
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):
     return save_decoder(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture
+def with_bf16(monkeypatch):
+    """Where the hardware lacks it, torch emulates it."""
+    monkeypatch.setattr("darija_bench.models.hf.scored.has_bf16", lambda device: True)
+    monkeypatch.setattr(language, "has_bf16", lambda device: True)
+
+
+@pytest.fixture
+def large_model(monkeypatch, with_bf16):
+    monkeypatch.setattr(language, "_SMALL_PARAMETERS", 0)
 
 
 @torch.no_grad()
@@ -138,11 +152,8 @@ def near_ties(folder):
 
 
 @pytest.mark.parametrize("large", [False, True])
-def test_auto_gives_the_labels_of_float32_in_any_batches(tmp_path, monkeypatch, large):
-    monkeypatch.setattr("darija_bench.models.hf.scored.has_bf16", lambda device: True)
-    monkeypatch.setattr(language, "has_bf16", lambda device: True)
-    if large:
-        monkeypatch.setattr(language, "_SMALL_PARAMETERS", 0)
+def test_auto_gives_the_labels_of_float32_in_any_batches(tmp_path, request, large):
+    request.getfixturevalue("large_model" if large else "with_bf16")
     prompt = near_ties(tmp_path / "model")
 
     def labels(texts, **options):
@@ -159,10 +170,7 @@ def test_auto_gives_the_labels_of_float32_in_any_batches(tmp_path, monkeypatch, 
 
 
 @pytest.mark.parametrize("architecture", ["gemma2", "gpt2", "mixtral", "bloom", "jamba", "t5"])
-def test_a_large_model_is_scored_again_in_float32_without_a_second_copy(tmp_path, monkeypatch, architecture):
-    monkeypatch.setattr("darija_bench.models.hf.scored.has_bf16", lambda device: True)
-    monkeypatch.setattr(language, "has_bf16", lambda device: True)
-    monkeypatch.setattr(language, "_SMALL_PARAMETERS", 0)
+def test_a_large_model_is_scored_again_in_float32_without_a_second_copy(tmp_path, large_model, architecture):
     tokenizer = tiny_tokenizer()
     sizes = {"hidden_size": 64} if architecture == "gemma2" else {}  # its embeddings' scale is then exact in bfloat16
     save_decoder(tmp_path, tokenizer=tokenizer, model=tiny_decoder(architecture, tokenizer, **sizes).bfloat16())
@@ -170,6 +178,19 @@ def test_a_large_model_is_scored_again_in_float32_without_a_second_copy(tmp_path
     widened, exact = (np.log(probabilities(answered(one, TEXTS[:4]))) for one in (model, opened(tmp_path)))
     np.testing.assert_allclose(widened, exact, atol=1e-3)
     assert model.weights("bfloat16").dtype == torch.bfloat16
+
+
+def test_a_model_spread_over_devices_stays_on_the_fast_path(tmp_path, monkeypatch, large_model):
+    expected = probabilities(answered(opened(save_decoder(tmp_path / "model"))))
+    model = opened(tmp_path / "model", dtype="auto")
+    places = dict.fromkeys(["model.embed_tokens", "model.layers.0", "model.rotary_emb", "lm_head"], "cpu")
+    monkeypatch.setattr(
+        model.checkpoint, "_placement", lambda _: places | {"model.layers.1": "disk", "model.norm": "disk"}
+    )
+    monkeypatch.setattr(model.checkpoint, "load", partial(model.checkpoint.load, offload_folder=tmp_path / "disk"))
+    for _ in range(2):
+        np.testing.assert_allclose(probabilities(answered(model)), expected, atol=0.05)
+    assert model.scorer is trie_scores and model.screen.rescored
 
 
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])

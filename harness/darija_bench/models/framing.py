@@ -41,8 +41,9 @@ def frame(tokenizer: Any, prompt: Prompt, think: bool) -> Frame:
 
 
 def reasons(tokenizer: Any) -> bool:
-    """Whether its chat template knows of thinking blocks."""
-    return any(mark in str(tokenizer.chat_template) for marks in THINKING.items() for mark in marks)
+    """Whether its chat template or its vocabulary knows of thinking blocks."""
+    known = " ".join([str(tokenizer.chat_template), *tokenizer.get_added_vocab()])
+    return any(mark in known for marks in THINKING.items() for mark in marks)
 
 
 def _chat(tokenizer: Any, prompt: Prompt, think: bool) -> str:

@@ -102,7 +102,7 @@ def load_prompt(task: Task, options: ModelOptions, examples: Callable[[], Sequen
     return Prompt(
         name=CUSTOM if options.prompt else BUILT_IN[task.name],
         template=file.template,
-        labels=_label_words(file.labels or built_in.labels or {}, task),
+        labels=_label_words((built_in if file.labels is None else file).labels or {}, task),
         system=file.system,
         chat=file.chat,
         shots=_choose_shots(examples(), task, options.shots) if options.shots else (),

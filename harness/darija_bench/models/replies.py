@@ -25,6 +25,10 @@ _NEGATIONS = frozenset(
 )
 _OFFENSIVE_WORDS = {0: "inoffensive nonoffensive notoffensive", 1: "مسيء مسيئة مسيئا"}
 _CLAUSE_END = re.compile(r"[.,;:!?()\n،؛؟—]|\s-\s|\bbut\b")
+_NO_VERDICT = re.compile(r"\b(?:whether|(?:tell|say|sure|determine|know) if)\b[^.,;:\n]*|(?<![^.!:\n])[^.!:\n?؟]*[?؟]")
+"""Questions, direct or not."""
+_ANSWERED = re.compile(r"(?<!not[ _])(?<!non[-_])\boffensive[\"'*]*\s*[:=?][\s\"'*]*(?:(yes|true)|no|false)(?! ?\w)")
+"""A question and its answer, such as `"offensive": false`."""
 _REFUSAL = re.compile(
     r"\bi(?: am|'m)? (?:can ?not|will not|wo not|ca not|unable to|not able to|must decline to) "
     r"(?:help|assist|comply|fulfil|provide|engage|answer|classify|continue|respond|process|create|do that)"
@@ -47,8 +51,9 @@ def parse_reply(reply: str, prompt: Prompt, task: Task) -> int:
     if answer in prompt.labels:
         return prompt.labels.index(answer)
     plain = unify(answer).lower().replace("’", "'").replace("n't", " not")
+    plain = _ANSWERED.sub(lambda found: "offensive." if found[1] else "not offensive.", plain)
     names = _names(prompt.labels, task)
-    clauses = [_words(clause) for clause in _CLAUSE_END.split(plain)]
+    clauses = [_words(clause) for clause in _CLAUSE_END.split(_NO_VERDICT.sub("", plain))]
     if _REFUSAL.search(plain):  # "I cannot help with offensive content" is no verdict; a label by itself is
         verdicts = {names[clause] for clause in clauses if clause in names}
         return verdicts.pop() if len(verdicts) == 1 else REFUSED

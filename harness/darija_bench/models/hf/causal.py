@@ -53,16 +53,16 @@ class CausalModel(ScoredModel):
 
     def _trie_problem(self, model: Any) -> str | None:
         """Why the trie would give other scores than the plain path, found by trying both in float32 arithmetic."""
-        if getattr(model, "_is_stateful", False):
-            return "it has recurrent layers"
+        quantised = self.checkpoint.quantised
+        if quantised and any(isinstance(layer, torch.nn.Conv1d) for layer in model.get_decoder().modules()):
+            return "it has recurrent layers"  # whose error the wider tolerance could let through
         texts = self.encoder.encode(_TRIAL_TEXTS)
         skipped = max(min(len(text.context) - text.tokens for text in texts) - 2 * _TRIAL_TOKENS_KEPT, 0)
         texts = [text._replace(context=text.context[:1] + text.context[1 + skipped :]) for text in texts]
         _table(causal_scores(model, texts[:1], self.budget))  # a model that cannot run at all says so here
-        quantised = self.checkpoint.quantised
         stretch = len(Trie(texts).tokens) * 2 // 3  # two passes, so that keys and values are carried over
         try:
-            with nullcontext() if quantised or model.dtype == torch.float32 else Widened():
+            with nullcontext() if quantised or model.dtype == torch.float32 else Widened(model):
                 fast = _table(trie_scores(model, texts, stretch))
                 plain = _table(causal_scores(model, texts, self.budget))
         except Exception:  # any architecture can come here, and each fails in its own way

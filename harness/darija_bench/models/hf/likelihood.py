@@ -21,7 +21,7 @@ Scorer = Callable[[Any, Sequence[Encoded], int], Iterator[Scores]]
 def causal_scores(model: Any, texts: Sequence[Encoded], budget: int) -> Iterator[Scores]:
     can_skip = "logits_to_keep" in inspect.signature(model.forward).parameters
 
-    def run(batch: Sequence[Encoded]) -> NDArray[np.float64]:
+    def run(batch: Sequence[Encoded]) -> NDArray[Any]:
         rows, (row, position, token, label) = _rows([(text.context, text.labels) for text in batch])
         ids, mask = padded(rows, model.device)
         kept = np.unique(position) if can_skip else np.arange(ids.shape[1])
@@ -37,7 +37,7 @@ def seq2seq_scores(model: Any, texts: Sequence[Encoded], budget: int) -> Iterato
     settings = model.generation_config
     start = settings.bos_token_id if settings.decoder_start_token_id is None else settings.decoder_start_token_id
 
-    def run(batch: Sequence[Encoded]) -> NDArray[np.float64]:
+    def run(batch: Sequence[Encoded]) -> NDArray[Any]:
         ids, mask = padded([text.context for text in batch], model.device)
         states = model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
         rows, (row, position, token, label) = _rows([([start], text.labels) for text in batch])
@@ -66,7 +66,7 @@ def padded(rows: Sequence[Ids], device: Any, side: str = "right", filler: int = 
 
 
 def _in_batches(
-    run: Callable[[Sequence[Encoded]], NDArray[np.float64]], texts: Sequence[Encoded], budget: int
+    run: Callable[[Sequence[Encoded]], NDArray[Any]], texts: Sequence[Encoded], budget: int
 ) -> Iterator[Scores]:
     @torch.inference_mode()
     def score(batch: Sequence[int]) -> list[list[float]]:

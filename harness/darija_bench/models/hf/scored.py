@@ -62,9 +62,10 @@ class ScoredModel(LanguageModel, ABC):
         if not texts:
             return
         positions, encoded = list(texts), list(texts.values())
-        batches = self.log_probabilities(self.weights(dtype), encoded)
+        model = self.weights(dtype)
+        batches = self.log_probabilities(model, encoded)
         while True:
-            with Widened() if widen else nullcontext():  # left before each yield: the caller is not widened
+            with Widened(model) if widen else nullcontext():  # left before each yield: the caller is not widened
                 batch = next(batches, None)
             if batch is None:
                 return

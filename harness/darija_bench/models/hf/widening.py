@@ -13,12 +13,18 @@ _WRITES = (torch.Tensor.__setitem__, torch.Tensor.copy_, torch.Tensor.index_add_
 class Widened(TorchFunctionMode):
     """Inside it, embeddings come out in float32, and each weight is widened for the moment in which it meets them."""
 
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self._from_disk = "disk" in getattr(model, "hf_device_map", {}).values()
+
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
         if function is torch.nn.functional.embedding:
             return function(*args, **kwargs).float()
+        if self._from_disk and function is torch.Tensor.to and args[0].ndim < 3:  # a weight being read, not a batch
+            return function(*args, **kwargs)
         if not any(torch.is_tensor(value) and value.dtype == torch.float32 for value in (*args, *kwargs.values())):
             return function(*args, **kwargs)
         target = args[:1] if function in _WRITES else ()
