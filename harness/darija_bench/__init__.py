@@ -6,20 +6,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from darija_bench.attacking.rewriting import rewriter
     from darija_bench.comparison import compare
     from darija_bench.result import Result
     from darija_bench.runner import evaluate
+    from darija_data.attacks.perturb import perturb
     from darija_data.errors import UserError
 
 METRIC = str(Path(__file__).with_name("metric.py"))
 """What to give `evaluate.load` for the figures of a split."""
 
-__all__ = ["METRIC", "Result", "UserError", "compare", "evaluate"]
+__all__ = ["METRIC", "Result", "UserError", "compare", "evaluate", "perturb", "rewriter"]
 _HOMES = {
     "Result": "darija_bench.result",
     "UserError": "darija_data.errors",
     "compare": "darija_bench.comparison",
     "evaluate": "darija_bench.runner",
+    "perturb": "darija_data.attacks.perturb",
+    "rewriter": "darija_bench.attacking.rewriting",
 }
 
 # The libraries underneath report usage, or ask a Hub service to convert a model, unless they are told not to.

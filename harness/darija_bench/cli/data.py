@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from darija_bench.cli import flags
+from darija_data.tasks import get_task
 
 app = Typer(help="Fetch, export, audit, publish or freeze the dataset.", no_args_is_help=True)
 
@@ -13,10 +14,9 @@ app = Typer(help="Fetch, export, audit, publish or freeze the dataset.", no_args
 @app.command()
 def fetch(tasks: flags.Tasks = flags.ALL_TASKS) -> None:
     """Download the sources, check them and build the splits. `evaluate` does this by itself on first use."""
-    from darija_bench.selection import names
     from darija_data.dataset import cache_folder, load_splits
 
-    for task in names(tasks):
+    for task in _named(tasks):
         splits = load_splits(task)
         print(f"{task}: {len(splits)} splits, {sum(map(len, splits.values())):,} rows, hashes checked")
     print(f"They are in {cache_folder()}")
@@ -35,3 +35,77 @@ def inputs(
     from darija_bench.selection import select
 
     print(f"Wrote {write_inputs(file, select(tasks, splits, limit, dataset)):,} rows (split, id, text) to {file}")
+
+
+@app.command()
+def sources() -> None:
+    """List the source files: where each goes in a DARIJA_BENCH_SOURCES folder, and its pinned address."""
+    from darija_data.sources import SOURCES
+
+    for source in SOURCES.values():
+        if source.url:
+            print(f"{source.file}\t{source.url}")
+
+
+@app.command()
+def export(folder: Path, tasks: flags.Tasks = flags.ALL_TASKS) -> None:
+    """Write the Hugging Face dataset: Parquet files and a card."""
+    from darija_data import hub
+
+    hub.export(folder, _named(tasks))
+    print(f'Wrote {folder}. Open it with load_dataset({str(folder)!r}, "{_named(tasks)[0]}", split="clean").')
+
+
+@app.command()
+def publish(
+    repository: Annotated[str, Argument(help="A Hub dataset, such as my-org/darija-bench.")],
+    tasks: flags.Tasks = flags.ALL_TASKS,
+    public: Annotated[bool, Option("--public", help="It is private otherwise.")] = False,
+    may_share: Annotated[
+        bool, Option("--i-may-share", help="Your word that you may share the corpora that state no licence.")
+    ] = False,
+) -> None:
+    """Push the dataset and its card to the Hub."""
+    from darija_data import hub
+
+    print(f"Published {hub.publish(repository, _named(tasks), public, may_share)}")
+
+
+@app.command()
+def audit(
+    tasks: flags.Tasks = flags.ALL_TASKS,
+    release: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="A folder that `data freeze` wrote.")
+    ] = None,
+) -> None:
+    """Print what was measured about each split, as Markdown."""
+    from darija_data.audit import audit as report
+    from darija_data.release import FOLDER, load_index
+
+    print("\n".join(report(load_index(task, release or FOLDER)) for task in _named(tasks)), end="")
+
+
+@app.command()
+def freeze(
+    folder: Annotated[Path, Argument(help="Where the new release's files go.")],
+    surrogate: Annotated[str, Option(help="The model that guides the attacks, such as a folder from `train`.")],
+    tasks: flags.Tasks = "darija",
+    device: flags.Device = None,
+) -> None:
+    """Make a release from the sources. This is for maintainers: users rebuild the one that is frozen."""
+    from darija_bench.attacking.embedding import Embedder
+    from darija_bench.freezing.freeze import freeze as freeze_task
+    from darija_bench.models.options import ModelOptions
+    from darija_bench.recording import check_writable
+
+    check_writable(folder)
+    embed = Embedder()
+    for task in _named(tasks):
+        freeze_task(get_task(task), surrogate, folder, ModelOptions(device=device), embed)
+    print(f"Wrote {folder}. Next: darija-bench data audit --release {folder} --tasks {tasks}")
+
+
+def _named(tasks: str) -> list[str]:
+    from darija_bench.selection import names
+
+    return [get_task(task).name for task in names(tasks) or [tasks]]

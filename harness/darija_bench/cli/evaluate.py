@@ -88,4 +88,4 @@ def _pairs(label_map: str | None) -> dict[str, str] | None:
     pairs = [[part.strip() for part in pair.split("=")] for pair in label_map.split(",") if pair.strip()]
     if not pairs or any(len(pair) != 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
         raise UserError("Write --label-map as OUTPUT=LABEL pairs, each output once: 0=not_offensive,1=offensive.")
-    return {output: label for output, label in pairs}
+    return {pair[0]: pair[1] for pair in pairs}

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.util import find_spec
@@ -20,7 +21,7 @@ from darija_bench.models.loading import Examples
 from darija_bench.models.options import ModelOptions
 from darija_bench.models.prompts import load_prompt
 from darija_bench.models.protocol import Answer, Batch, Plan
-from darija_bench.models.replies import parse_reply
+from darija_bench.models.replies import THINKING, parse_reply
 from darija_bench.models.settings import refuse_all_but
 from darija_data.errors import UserError
 from darija_data.tasks import Task
@@ -70,6 +71,8 @@ class VllmModel:
 
     def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
         """Batches grow: the first answers reach the cache soon, and later batches keep a GPU full."""
+        if not self._options.generate and self._always_thinks:
+            raise UserError(f"{self.info.id} always thinks before it answers. Add --generate.")
         start, size = 0, _FIRST_BATCH
         while start < len(texts):
             encoded = self._encoder.encode(texts[start : start + size])
@@ -96,6 +99,16 @@ class VllmModel:
             if any(map(math.isnan, sums)) or not math.isfinite(max(sums)):
                 raise UserError(f"{self.info.id} gives NaN in {self.info.dtype}. Try --dtype bfloat16 or float32.")
             yield one.scored(sums)
+
+    @cached_property
+    def _always_thinks(self) -> bool:
+        """Labels scored where a model is about to think are not its answers."""
+        added = self._checkpoint.tokenizer.get_added_vocab()
+        if not (openings := [added[mark] for mark in THINKING if mark in added]):
+            return False
+        [text] = self._encoder.encode(["salam"])
+        [output] = self._run([(text.context, {"max_tokens": 1, "logprob_token_ids": openings})])
+        return any(output.logprobs[0][token].logprob > math.log(0.5) for token in openings)
 
     def _generated(self, batch: Sequence[Encoded]) -> Iterator[Answer]:
         outputs = self._run([(one.context, {"max_tokens": self._encoder.new_tokens}) for one in batch])
@@ -128,7 +141,7 @@ class VllmModel:
         optional = {"enable_lora": True, "max_lora_rank": self._rank} if self._rank else {}
         optional |= {"max_num_batched_tokens": options.batch_tokens} if options.batch_tokens else {}
         try:
-            return LLM(
+            engine = LLM(
                 checkpoint.source,
                 revision=checkpoint.revision,
                 tokenizer=tokenizer,
@@ -147,6 +160,8 @@ class VllmModel:
                 f"vLLM could not start {checkpoint.id}: {error} If memory is short, lower --max-length or raise "
                 "--tensor-parallel-size. Without --backend vllm, transformers runs the model."
             ) from error
+        weakref.finalize(self, engine.llm_engine.engine_core.shutdown)  # the next task needs its memory
+        return engine
 
     def _dtype(self) -> str:
         if self._options.dtype != "auto":

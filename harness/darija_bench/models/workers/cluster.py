@@ -8,6 +8,8 @@ from unittest.mock import patch
 
 from darija_data.errors import UserError
 
+_QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # Ray's core reports how Ray Data makes its actors as an error
+
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
@@ -16,6 +18,7 @@ def connected(address: str | None) -> Iterator[None]:
 
     with ExitStack() as stack:
         if not ray.is_initialized():
+            stack.enter_context(patch.dict(os.environ, _QUIET | dict(os.environ)))
             stack.callback(ray.shutdown)
             if address is None:
                 stack.enter_context(_private())
@@ -55,8 +58,8 @@ def resources(workers: int, gpus: int | None) -> dict[str, float]:
         return {"num_cpus": share([node.get("CPU", 0) for node in nodes], workers), "num_gpus": 0}
     amounts = [node["GPU"] for node in with_gpus]
     each = gpus or share(amounts, workers)
-    if (room := sum(amount // each for amount in amounts)) < workers:
-        raise UserError(f"The GPUs there have room for {room:.0f} copies of this model. Lower --workers.")
+    if (room := sum(_fitting(amount, each) for amount in amounts)) < workers:
+        raise UserError(f"The GPUs there have room for {room} copies of this model. Lower --workers.")
     cores = min(node.get("CPU", 0) * each / node["GPU"] for node in with_gpus)
     return {"num_cpus": cores // 1, "num_gpus": each}
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.util import find_spec
@@ -19,7 +20,7 @@ from darija_data.tasks import Task
 
 _LARGEST_SHARD = 512
 _SHARDS_A_WORKER = 4
-_RETRIES = 4
+_ATTEMPTS = 3
 
 
 class ShardedModel:
@@ -57,24 +58,18 @@ class ShardedModel:
         pinned = self._alone.model_copy(update={"revision": self.info.revision})
         with connected(self._options.ray_address):
             logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+            attempts = ray.remote(num_cpus=0)(Attempts).remote()
             dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
             dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
             dataset = dataset.map_batches(
                 Worker,
-                fn_constructor_args=(self._spec, self._task, pinned, self._examples, self.info),
+                fn_constructor_args=(self._spec, self._task, pinned, self._examples, self.info, attempts),
                 compute=ray.data.ActorPoolStrategy(size=workers),
                 batch_size=1,
-                max_task_retries=_RETRIES,
                 **resources(workers, self._gpus()),
             )
-            try:
-                for rows in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-                    yield from map(_batch, rows["outcome"])
-            except ray.exceptions.RayActorError as error:
-                raise UserError(
-                    "Workers kept dying, most often for want of memory. Lower --workers or --batch-tokens, and run the "
-                    "same command: the cache keeps the answers so far."
-                ) from error
+            for rows in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+                yield from map(_batch, rows["outcome"])
 
     def _gpus(self) -> int | None:
         if self._options.backend == "vllm":
@@ -82,11 +77,29 @@ class ShardedModel:
         return 0 if self._options.device == "cpu" or self.info.kind == "linear" else None
 
 
+class Attempts:
+    """Ray Data deals a shard again without end, even one that kills every worker that takes it."""
+
+    def __init__(self) -> None:
+        self._begun: Counter[int] = Counter()
+
+    def begin(self, shard: int) -> int:
+        self._begun[shard] += 1
+        return self._begun[shard]
+
+
 class Worker:
     def __init__(
-        self, spec: ModelSpec, task: Task, options: ModelOptions, examples: Sequence[Row], info: ModelInfo
+        self,
+        spec: ModelSpec,
+        task: Task,
+        options: ModelOptions,
+        examples: Sequence[Row],
+        info: ModelInfo,
+        attempts: Any,
     ) -> None:
         self._arguments, self._examples, self._info = (spec, task, options), examples, info
+        self._attempts = attempts
 
     @cached_property
     def _model(self) -> Model:
@@ -103,6 +116,13 @@ class Worker:
 
     def _outcome(self, start: int, texts: list[str]) -> list[tuple[int, Answer]] | str:
         """A user's error travels as its message, which Ray would bury in two tracebacks."""
+        import ray
+
+        if ray.get(self._attempts.begin.remote(start)) > _ATTEMPTS:
+            return (
+                f"The same texts ended {_ATTEMPTS} workers, which most often means too little memory. Lower --workers "
+                "or --batch-tokens, and run the command again: the cache keeps the answers so far."
+            )
         try:
             return [(start + at, answer) for batch in self._model.answer(texts) for at, answer in batch.items()]
         except UserError as error:
