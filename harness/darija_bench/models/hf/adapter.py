@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from safetensors import safe_open
 
-from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, Repository, locate
+from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, TOKENIZER_FILES, Repository, locate
 from darija_data.errors import UserError
 
 _KINDS = {"SEQ_CLS": "classifier", "CAUSAL_LM": "causal", "SEQ_2_SEQ_LM": "seq2seq"}
@@ -80,24 +80,50 @@ class Adapter:
         """The adapted transformers model. `tokens` is the size of the tokenizer that goes with the adapter."""
         from peft import PeftConfig, get_peft_model
 
-        embeddings = model.get_input_embeddings()
-        name = next(name for name, module in model.named_modules() if module is embeddings)
-        rows = self.shapes.get(f"{name}.weight", (embeddings.num_embeddings,))[0]
-        if rows != embeddings.num_embeddings:
-            model.resize_token_embeddings(rows, mean_resizing=False)
-        elif tokens > rows:
-            raise UserError(
-                f"The adapter {self.files.id} adds tokens but was saved without their embeddings. Save it again with "
-                "save_pretrained(..., save_embedding_layers=True)."
-            )
+        vocabulary = _vocabulary_layers(model)
+        self._add_tokens(model, vocabulary, tokens)
         config = PeftConfig.from_pretrained(str(self.folder))
         if not self._outputs:
             config.task_type = None  # else PEFT looks for a head in the adapter, where the base model has its own
         adapted = get_peft_model(model, config)
-        report = adapted.load_adapter(str(self.folder), "default", torch_device="cpu")
-        if unfit := [*report.missing_keys, *report.unexpected_keys]:
+        try:
+            report = adapted.load_adapter(str(self.folder), "default", torch_device="cpu")
+        except (RuntimeError, KeyError) as error:
+            raise self._unfit(str(error).splitlines()[-1].strip()) from error
+        copies = (".modules_to_save.", ".original_module.")  # PEFT saves resized embeddings under these names too
+        for key in (*report.missing_keys, *report.unexpected_keys):
+            if not any(copy in key for copy in copies):
+                raise self._unfit(f"only one of them has {key}")
+        # An update merged into the embeddings would also reach an output layer that shares them.
+        merge &= config.peft_type == "LORA" and not any(key.startswith(tuple(vocabulary)) for key in self.shapes)
+        return adapted.merge_and_unload() if merge else adapted.get_base_model()
+
+    def _add_tokens(self, model: Any, vocabulary: dict[str, Any], tokens: int) -> None:
+        embeddings, *_ = vocabulary.values()
+        saved = {
+            id(layer.weight): self.shapes[key][0]
+            for name, layer in vocabulary.items()
+            if (key := f"{name}weight") in self.shapes
+        }
+        size = max(saved.values(), default=embeddings.num_embeddings)
+        if size == embeddings.num_embeddings and (tokens <= size or not self.files.names & TOKENIZER_FILES):
+            return
+        if size < tokens or any(id(layer.weight) not in saved for layer in vocabulary.values()):
             raise UserError(
-                f"The adapter {self.files.id} does not fit its base model (first at {unfit[0]}). Check "
-                f"base_model_name_or_path in its {ADAPTER_CONFIG}, or merge it and evaluate the merged model."
+                f"The adapter {self.files.id} adds tokens but lacks their input or output embeddings. Save it again "
+                "with save_pretrained(..., save_embedding_layers=True), or list both in modules_to_save."
             )
-        return adapted.merge_and_unload() if merge and config.peft_type == "LORA" else adapted.get_base_model()
+        model.resize_token_embeddings(size, mean_resizing=False)
+
+    def _unfit(self, reason: str) -> UserError:
+        return UserError(
+            f"The adapter {self.files.id} does not fit its base model ({reason}). Check base_model_name_or_path in its "
+            f"{ADAPTER_CONFIG}, or merge it and evaluate the merged model."
+        )
+
+
+def _vocabulary_layers(model: Any) -> dict[str, Any]:
+    """The layers with a row for each token, input first, by the prefix of their weights' names."""
+    names = {module: f"{name}." for name, module in model.named_modules()}
+    layers = model.get_input_embeddings(), model.get_output_embeddings()
+    return {names[layer]: layer for layer in layers if layer is not None}

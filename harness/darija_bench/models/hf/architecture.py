@@ -25,7 +25,8 @@ def kind_of(config: Any) -> str | None:
     """None for a model that gives neither labels nor text, such as a masked language model."""
     name = (config.architectures or [""])[0]
     remote = getattr(config, "auto_map", None) or {}
-    if "SequenceClassification" in name:
+    own_classifier = remote.get("AutoModelForSequenceClassification", "").endswith(f".{name}")
+    if "SequenceClassification" in name or own_classifier:
         return "classifier"
     if config.is_encoder_decoder:
         known = config.model_type in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES

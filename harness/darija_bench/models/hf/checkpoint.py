@@ -18,13 +18,12 @@ from transformers.utils import logging
 from darija_bench.hardware import best_device
 from darija_bench.models.hf import architecture
 from darija_bench.models.hf.adapter import Adapter
-from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, Repository, locate
+from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, TOKENIZER_FILES, Repository, locate
 from darija_bench.models.options import ModelOptions
 from darija_bench.models.protocol import ModelInfo
 from darija_data.errors import UserError
 
 _NO_LIMIT = 8192  # tokens, for a model whose config and tokenizer both declare no limit
-_TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json"}
 
 
 def resolve(spec: str, options: ModelOptions) -> "Checkpoint":
@@ -88,17 +87,19 @@ class Checkpoint:
 
     @property
     def tokenizer_source(self) -> tuple[str, str | None]:
-        """With its revision. An adapter that brings a tokenizer may have added tokens or a chat template."""
-        files = self._named if self._named.names & _TOKENIZER_FILES else self._base
-        return files.source, files.commit
+        """With its revision."""
+        return self._tokenizer_files.source, self._tokenizer_files.commit
+
+    @property
+    def _tokenizer_files(self) -> Repository:
+        """An adapter that brings a tokenizer may have added tokens or a chat template."""
+        return self._named if self._named.names & TOKENIZER_FILES else self._base
 
     @cached_property
     def tokenizer(self) -> Any:
-        source, revision = self.tokenizer_source
+        files = self._tokenizer_files
         with self._reading():
-            tokenizer = AutoTokenizer.from_pretrained(
-                source, revision=revision, config=self.config, trust_remote_code=self._options.trust_remote_code
-            )
+            tokenizer = AutoTokenizer.from_pretrained(files.source, config=self.config, **self._pinned(files))
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:  # what transformers makes of no files
             raise UserError(f"{self.id} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")
         return tokenizer
@@ -136,6 +137,7 @@ class Checkpoint:
                 use_safetensors=not _pickled(self._base),
                 ignore_mismatched_sizes=True,  # reported below, unless the adapter replaces them
                 output_loading_info=True,
+                adapter_kwargs=self._base.pinned,  # its look for an adapter ignores the keywords below
                 **self._pinned(self._base),
                 **settings,
             )
@@ -157,7 +159,7 @@ class Checkpoint:
         """What is published about this checkpoint, with the back end's own `fields` on top."""
         trained = getattr(self.config, "darija_bench", None) or {}
         digests = self._named.digests() + (self._base.digests() if self._adapter else [])
-        known = {
+        known: dict[str, Any] = {
             "id": self.id,
             "kind": self.kind,
             "backend": "transformers",
@@ -174,7 +176,7 @@ class Checkpoint:
         return ModelInfo(**known | fields)
 
     def _pinned(self, files: Repository) -> dict[str, Any]:
-        return {"revision": files.commit, "trust_remote_code": self._options.trust_remote_code}
+        return files.pinned | {"trust_remote_code": self._options.trust_remote_code}
 
     def _headless(self, reason: str) -> UserError:
         fix = (

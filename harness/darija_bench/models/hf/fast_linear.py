@@ -23,7 +23,7 @@ class _FastLinear(torch.nn.Linear):
         if self._packed is None:
             weight = self.weight.detach()
             self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 512) if self.pack else weight
-        fused = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        fused: tuple[str, list[float], str] = ("gelu", [], "none") if self.gelu else ("none", [], "")
         return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *fused)
 
 

@@ -105,8 +105,8 @@ class HeadScorer:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             some = list(texts[start : start + _TEXTS_AT_ONCE])
             columns = []
-            for hypothesis in self._hypotheses or [None]:
-                pairs = None if hypothesis is None else [hypothesis] * len(some)
+            for hypothesis in self._hypotheses or [""]:
+                pairs = [hypothesis] * len(some) if hypothesis else None
                 found = tokenize(some, pairs, truncation="only_first", max_length=self._checkpoint.max_length)
                 segments = found.get("token_type_ids") or [None] * len(some)
                 columns.append(list(map(Tokens, found["input_ids"], segments)))

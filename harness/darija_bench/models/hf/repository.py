@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, hf_hub_download, model_info, try_to_load_from_cache
+from huggingface_hub import errors, hf_hub_download, model_info, resolve_revision, try_to_load_from_cache
 
 from darija_data.errors import UserError
 from darija_data.files import home, replacing
 
 CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
+TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json"}
 _MODEL_FILES = ("*.safetensors", "*model*.bin", "*.json", "*.model", "*.txt", "*.jinja", "*.py", "*.tiktoken")
 _TRAINING_RECORDS = ("*results.json", "trainer_state.json")
 
@@ -26,6 +27,13 @@ class Repository:
     commit: str | None
     """None for a folder."""
     names: frozenset[str]
+    offline: bool = False
+    """Whether only the cached files can be had. Asking for others would wait through many retries."""
+
+    @property
+    def pinned(self) -> dict[str, Any]:
+        """The keywords that hold a Hugging Face loader to these files."""
+        return {"revision": self.commit, "local_files_only": self.offline}
 
     @property
     def id(self) -> str:
@@ -36,7 +44,7 @@ class Repository:
         if not self.commit:
             return Path(self.source, name)
         with _hub_errors(self.source, self.commit):
-            return Path(hf_hub_download(self.source, name, revision=self.commit))
+            return Path(hf_hub_download(self.source, name, **self.pinned))
 
     def settings(self, name: str) -> dict[str, Any]:
         try:
@@ -65,16 +73,15 @@ def locate(spec: str, revision: str | None) -> Repository:
     if folder.is_absolute() or spec.startswith((".", "~")) or spec.count("/") > 1 or "\\" in spec:
         raise UserError(f"There is no folder {spec}. --model takes a folder, a Hub id such as org/name, or baseline.")
     with _hub_errors(spec, revision):
+        commit = resolve_revision(spec, revision=revision).resolved
         try:
-            about = model_info(spec, revision=revision, timeout=20)
-        except (errors.HFValidationError, errors.RevisionNotFoundError):
-            raise
-        except Exception:  # offline, an outage, a lapsed token: what was downloaded before is still good
+            listed = model_info(spec, revision=commit, timeout=20).siblings or []
+        except (OSError, errors.HTTPError):  # offline, an outage, a lapsed token: what was downloaded is still good
             for name in (ADAPTER_CONFIG, CONFIG):
-                if isinstance(cached := try_to_load_from_cache(spec, name, revision=revision), str):
-                    return Repository(spec, Path(cached).parent.name, _names(Path(cached).parent))
+                if isinstance(cached := try_to_load_from_cache(spec, name, revision=commit), str):
+                    return Repository(spec, commit, _names(Path(cached).parent), offline=True)
             raise
-    return Repository(spec, about.sha, frozenset(file.rfilename for file in about.siblings or ()))
+    return Repository(spec, commit, frozenset(file.rfilename for file in listed))
 
 
 def _names(folder: Path) -> frozenset[str]:
@@ -102,10 +109,10 @@ def _hub_errors(name: str, revision: str | None) -> Iterator[None]:
             f"The Hub answered HTTP {error.response.status_code} for {name}, and there is no such folder here. Check "
             "its spelling and your access (`hf auth login`), or try again later."
         ) from error
-    except (OSError, errors.HTTPError) as error:
+    except (OSError, errors.HTTPError, errors.RevisionResolutionError) as error:
         raise UserError(
-            f"{name} is not a folder or in the Hugging Face cache, and could not be downloaded "
-            f"({type(error).__name__}). Check the network, the disk and HF_HUB_OFFLINE, or give --model a folder."
+            f"{name} is not a folder or in the Hugging Face cache, and could not be downloaded. "
+            "Check the network, the disk and HF_HUB_OFFLINE, or give --model a folder."
         ) from error
 
 

@@ -30,7 +30,7 @@ class Screen:
 
     def correct(self, rough: Scores, exact: Callable[[Sequence[int]], Scores]) -> Scores:
         """`exact` scores the rows at the given positions in float32."""
-        finite = np.isfinite(rough).all(axis=1)
+        finite = np.isfinite(rough.sum(axis=1))
         scores = np.where(finite[:, None], rough, 0)
         best = np.sort(scores, axis=1)
         margins = best[:, -1] - best[:, -2]
