@@ -37,6 +37,10 @@ class Entry:
         return self.mark is not None
 
     @property
+    def declared_same_as(self) -> str | None:
+        return self.result.submission.same_as if self.result.submission else None
+
+    @property
     def apart(self) -> bool:
         return Flag.CONSTANT in self.flags or Flag.SURROGATE in self.flags
 
@@ -93,26 +97,25 @@ def load_entries(folders: Iterable[Path]) -> Loaded:
     return Loaded(entries, bad)
 
 
-def add_entries(earlier: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
-    """The new entries, with the flags that depend on other entries.
+def add_entries(earlier: Sequence[Entry], *batches: Sequence[Entry]) -> list[Entry]:
+    """The entries of the batches, with the flags that depend on other entries. Each batch came after the one before.
 
-    No date decides which of two equal entries is the later, since authors write their own. It is the one that is not
-    in `earlier`, else the one that says so in `submission.same_as`, as a pull request must, else the one that was not
-    re-run. If none of that tells them apart, each is flagged.
+    No date decides which of two equal entries is the later, since authors write their own. It is the one of the later
+    batch, else the one that says so in `submission.same_as`, as a pull request must, else the one that was not re-run.
+    If none of that tells them apart, each is flagged. A run that is given again under its name keeps its turn.
     """
-    groups: defaultdict[tuple[str, str], list[tuple[tuple[bool, ...], Entry]]] = defaultdict(list)
-    for is_new, entries in ((False, earlier), (True, new)):
-        for entry in entries:
-            admits = bool(entry.result.submission and entry.result.submission.same_as)
-            groups[entry.result.task, entry.fingerprint].append(((is_new, admits, not entry.rerun), entry))
-    flagged = {}
-    for group in (group for group in groups.values() if len(group) > 1):
-        (first_key, first), (second_key, second), *rest = sorted(group, key=lambda pair: pair[0])
-        for entry in (second, *(entry for _, entry in rest)):
-            flagged[entry] = _as_copy(entry, first)
-        if first_key == second_key:
-            flagged[first] = _as_copy(first, second)
-    return [flagged.get(entry, entry) for entry in new]
+    groups: defaultdict[tuple[str, str], dict[str, tuple[tuple[int, bool, bool], Entry]]] = defaultdict(dict)
+    for number, batch in enumerate((earlier, *batches)):
+        for entry in batch:
+            turn = number, entry.declared_same_as is not None, not entry.rerun
+            groups[entry.result.task, entry.fingerprint].setdefault(entry.result.name, (turn, entry))
+    originals: dict[tuple[str, str, str], Entry] = {}
+    for group in groups.values():
+        (first_turn, first), *later = sorted(group.values(), key=lambda pair: pair[0])
+        originals |= {_run(entry): first for _, entry in later}
+        if later and later[0][0] == first_turn:
+            originals[_run(first)] = later[0][1]
+    return [_as_copy(e, originals[_run(e)]) if _run(e) in originals else e for batch in batches for e in batch]
 
 
 def _as_copy(entry: Entry, other: Entry) -> Entry:

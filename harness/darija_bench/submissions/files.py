@@ -13,12 +13,18 @@ from darija_data.errors import UserError
 SUBMISSIONS = "submissions"
 VERIFIED = "verified"
 """The folder, beside those of the tasks, that holds the maintainers' marks."""
+README = "README.md"
 
 
 def released_folder() -> Path:
     """The released entries: inside the package when it came from a wheel, else the checkout's `submissions/`."""
     package = Path(__file__).resolve().parent
     return package / "released" if (package / "released").is_dir() else package.parents[2] / SUBMISSIONS
+
+
+def default_folder() -> Path:
+    """The entries that a command compares with: those of the clone that it runs in, else the released ones."""
+    return Path(SUBMISSIONS) if Path(SUBMISSIONS).is_dir() else released_folder()
 
 
 def result_files(folder: Path) -> list[Path]:

@@ -129,8 +129,18 @@ def _differences(where: str, stated: Any, true: Any) -> Iterator[str]:
         yield f"{where} is {str(stated)[:80]}, but the predictions give {true}."
 
 
+def own_flags(result: Result) -> frozenset[Flag]:
+    """What the author, or the model's own files, say about its training."""
+    declared = result.submission
+    holds = {
+        Flag.OUR_DATA: result.model.trained_on or (declared and declared.trained_on_our_data),
+        Flag.OUR_ATTACKS: declared and declared.trained_on_our_attacks,
+    }
+    return frozenset(flag for flag, held in holds.items() if held)
+
+
 def _flags(result: Result, pool: Pool) -> frozenset[Flag]:
-    model, declared, surrogate = result.model, result.submission, pool.index.surrogate
+    model, surrogate = result.model, pool.index.surrogate
     right = pool.predicted == pool.gold
     is_surrogate = (model.sha256 is not None and model.sha256 == surrogate["sha256"]) or _fooled_alike(pool, right)
     same_backbone = model.backbone is not None and model.backbone == surrogate["backbone"]
@@ -139,10 +149,8 @@ def _flags(result: Result, pool: Pool) -> frozenset[Flag]:
         Flag.SURROGATE: is_surrogate,
         Flag.SURROGATE_BACKBONE: same_backbone and not is_surrogate,
         Flag.GOLD: right.mean() >= GOLD_SHARE,
-        Flag.OUR_DATA: model.trained_on in TASKS or (declared and declared.trained_on_our_data),
-        Flag.OUR_ATTACKS: declared and declared.trained_on_our_attacks,
     }
-    return frozenset(flag for flag, held in holds.items() if held)
+    return own_flags(result).union(flag for flag, held in holds.items() if held)
 
 
 def _fooled_alike(pool: Pool, right: np.ndarray) -> bool:

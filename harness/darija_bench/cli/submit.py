@@ -1,0 +1,76 @@
+"""`darija-bench submit`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from darija_data.errors import UserError
+
+_QUESTIONS = {
+    "training_data": ("--training-data", "What was the model trained or tuned on? (`unknown` will do)"),
+    "trained_on_our_data": ("--our-data or --no-our-data", "Does that include our train splits, or their corpora?"),
+    "trained_on_our_attacks": ("--our-attacks or --no-our-attacks", "Does it include text that our attacks changed?"),
+    "licence": ("--licence", "The model's licence (such as apache-2.0)"),
+}
+
+
+def _declared(*names: str, help: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Declaration (asked for if left out)", show_default=False)
+
+
+def submit(
+    result: Annotated[Path, Argument(help="A file that `evaluate` wrote, for every split and row.")],
+    training_data: Annotated[str | None, _declared(help="What the model was trained or tuned on.")] = None,
+    our_data: Annotated[
+        bool | None, _declared("--our-data/--no-our-data", help="Whether that includes our train splits or corpora.")
+    ] = None,
+    our_attacks: Annotated[
+        bool | None, _declared("--our-attacks/--no-our-attacks", help="Whether it includes text our attacks changed.")
+    ] = None,
+    licence: Annotated[str | None, _declared("--licence", "--license", help="The model's licence.")] = None,
+    link: Annotated[str | None, _declared(help="The model's page or paper. It is optional.")] = None,
+    name: Annotated[str | None, Option(help="Call the entry this instead.")] = None,
+    submissions: Annotated[Path, Option(help="The folder of entries.", file_okay=False)] = Path("submissions"),
+    replace: Annotated[bool, Option("--replace", help="Replace your earlier entry of this name.")] = False,
+    pr: Annotated[bool, Option("--pr", help="Also open the pull request.")] = False,
+    repo: Annotated[
+        str | None,
+        Option(envvar="DARIJA_BENCH_REPO", help="For --pr: OWNER/NAME on GitHub, or hf://datasets/OWNER/NAME."),
+    ] = None,
+    model_card: Annotated[
+        Path | None, Option(help="Also write the figures into this README.md, for the model's Hub page.")
+    ] = None,
+) -> None:
+    """Check a result, add what only its author knows, and put it among the leaderboard's entries."""
+    from darija_bench.submissions import filing, pull_request, summary
+
+    target = pull_request.target(repo) if pr else None
+    entry = filing.valid_entry(result)
+    given = dict(zip([*_QUESTIONS, "link"], (training_data, our_data, our_attacks, licence, link), strict=True))
+    answers = filing.known_answers(entry) | {field: value for field, value in given.items() if value is not None}
+    entry = filing.declare(entry, _completed(answers), name)
+    print(summary.lines(filing.file_entry(entry, submissions, replace)))
+    if model_card:
+        from darija_bench.submissions.model_card import write_card
+
+        write_card(entry.result, model_card)
+        print(f"Wrote the figures into {model_card}. Upload it to the model's repository to show them on its page.")
+    if target:
+        print(f"Opened {pull_request.open_pull_request(entry, target, replace)}")
+    else:
+        print("Next: commit that file alone and open a pull request, or run `submit` on it with --pr.")
+
+
+def _completed(answers: dict[str, Any]) -> dict[str, Any]:
+    missing = {field: asked for field, asked in _QUESTIONS.items() if field not in answers}
+    if missing and not sys.stdin.isatty():
+        raise UserError(f"There is no terminal to ask in. Add {'; '.join(flag for flag, _ in missing.values())}.")
+    for field, (_, question) in missing.items():
+        yes_or_no = field.startswith("trained_on")
+        answers[field] = typer.confirm(question, default=None) if yes_or_no else typer.prompt(question)
+    if missing and "link" not in answers:
+        answers["link"] = typer.prompt("A link to its page or paper (optional)", default="", show_default=False)
+    return {field: value.strip() or None if isinstance(value, str) else value for field, value in answers.items()}

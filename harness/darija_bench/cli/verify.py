@@ -1,0 +1,53 @@
+"""`darija-bench verify`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from darija_bench.cli import flags
+from darija_data.errors import UserError
+
+
+def _trusted(*names: str, help: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Never taken from the entry")
+
+
+def verify(
+    result: Annotated[Path, Argument(help="An entry, such as submissions/darija/NAME.json.")],
+    rows: Annotated[int, Option(min=100, help="How many predictions to draw, across all splits.")] = 1000,
+    every_row: Annotated[bool, Option("--all", help="Make every prediction again.")] = False,
+    model: Annotated[
+        str | None, _trusted("--model", "-m", help="Its folder, or py:FILE:FUNCTION. Hashes must match.")
+    ] = None,
+    preprocess: Annotated[str | None, _trusted(help="Its author's cleaner, as py:FILE:FUNCTION.")] = None,
+    api_base: Annotated[str | None, _trusted("--api-base", "--base-url", help="A server of its model.")] = None,
+    trust_remote_code: Annotated[bool, _trusted("--trust-remote-code", help="Run code that the model ships.")] = False,
+    allow_pickle: flags.AllowPickle = False,
+    backend: Annotated[Literal["auto", "transformers", "vllm"], Option(help="`auto` is the entry's.")] = "auto",
+    tensor_parallel_size: Annotated[int, Option(min=1, help="GPUs that vLLM splits the model over.")] = 1,
+    device: flags.Device = None,
+    dataset: flags.Dataset = None,
+) -> None:
+    """Re-run an entry's model on rows drawn now, compare, and mark the entry as re-run. This is for maintainers."""
+    from darija_bench.runner import model_options
+    from darija_bench.submissions.filing import valid_entry
+    from darija_bench.submissions.verification import rerun, settle
+
+    entry = valid_entry(result)
+    given = model_options(
+        preprocess=preprocess,
+        api_base=api_base,
+        trust_remote_code=trust_remote_code,
+        allow_pickle=allow_pickle,
+        backend=backend,
+        tensor_parallel_size=tensor_parallel_size,
+        device=device,
+    )
+    outcome = rerun(entry, None if every_row else rows, model, given, dataset)
+    examples = f", such as {', '.join(outcome.differing[:3])}" if outcome.differing else ""
+    print(f"{len(outcome.differing):,} of {outcome.compared:,} predictions differ from the model's answers{examples}.")
+    done = settle(entry, outcome)
+    if outcome.problem:
+        raise UserError(f"The entry is not verified. {outcome.problem} {done}")
+    print(done)

@@ -1,0 +1,56 @@
+"""A result as the `model-index` that the Hub shows on a model's page."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import yaml
+from huggingface_hub.repocard import metadata_load, metadata_save
+
+from darija_bench.result import Result
+from darija_data.errors import UserError
+from darija_data.files import replacing
+from darija_data.tasks import get_task
+
+DATASET = "darija-bench"
+_FIGURES = {
+    "robust_f1": "Robust macro-F1",
+    "clean_macro_f1": "Clean macro-F1",
+    "mean_asr": "Mean attack success rate",
+    "worst_case_accuracy": "Worst-case accuracy",
+}
+
+
+def write_card(result: Result, path: Path) -> None:
+    """Add the figures to a model's README.md. Its text and other results stay; older ones of this task go."""
+    try:
+        card = (metadata_load(path) if path.exists() else None) or {}
+        models = card.get("model-index") or [{"name": result.name}]
+        others = [one for one in models[0].get("results") or [] if not _is_of(one, result.task)]
+        models[0]["results"] = [*others, _block(result)]
+        with replacing(path.resolve()) as scratch:
+            if path.exists():
+                shutil.copy(path, scratch)
+            metadata_save(scratch, card | {"model-index": models})
+    except OSError as error:
+        raise UserError(f"Cannot write {path} ({error.strerror}). Give --model-card the model's README.md.") from error
+    except (ValueError, TypeError, LookupError, AttributeError, yaml.YAMLError) as error:
+        raise UserError(f"The metadata at the top of {path} is not that of a model card. Mend it first.") from error
+
+
+def _is_of(block: dict[str, Any], task: str) -> bool:
+    dataset = block.get("dataset", {})
+    return (dataset.get("type"), dataset.get("config")) == (DATASET, task)
+
+
+def _block(result: Result) -> dict[str, Any]:
+    values = {figure: getattr(result.summary, figure) for figure in _FIGURES}
+    return {
+        "task": {"type": "text-classification", "name": get_task(result.task).title},
+        "dataset": {"type": DATASET, "name": f"{DATASET} {result.release} ({result.task})", "config": result.task},
+        "metrics": [
+            {"type": figure, "name": _FIGURES[figure], "value": round(value, 4)}
+            for figure, value in values.items()
+            if value is not None
+        ],
+    }
