@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from darija_data.errors import UserError
 from darija_data.rows import Row
 from darija_data.tasks import CLEAN, Task, get_task
 
@@ -81,7 +82,10 @@ def load_index(task: str, folder: Path = FOLDER) -> Index:
 
 
 def read_part(folder: Path, task: str, part: str) -> Any:
-    return json.loads(lzma.decompress((folder / f"{task}.{part}.json.xz").read_bytes()))
+    path = folder / f"{task}.{part}.json.xz"
+    if not path.is_file():
+        raise UserError(f"{folder} holds no release of {task}. Name the tasks that it holds with --tasks.")
+    return json.loads(lzma.decompress(path.read_bytes()))
 
 
 def split_hash(rows: Iterable[Row]) -> str:

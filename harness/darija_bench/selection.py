@@ -48,7 +48,7 @@ def select(
     limit: int | None = None,
     dataset: str | Path | None = None,
 ) -> list[Selection]:
-    """Names come as a list or separated by commas. `clean` is always part of a run, since attacks are paired with it."""
+    """Names come as a list or separated by commas. `clean` always runs, since attacks are paired with it."""
     if limit is not None and limit < 1:
         raise UserError(f"--limit is a number of rows, 1 or more, not {limit}.")
     indexes = [load_index(task) for task in names(tasks)]

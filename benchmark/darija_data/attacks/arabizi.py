@@ -7,71 +7,12 @@ from darija_data.attacks.recipe import Change, Spot, replacements
 from darija_data.sources import WRITTEN, read_tsv
 from darija_data.text import script, unify, words
 
-_LETTERS = dict(
-    pair.split(":")
-    for pair in [
-        "ا:a",
-        "أ:a",
-        "إ:i",
-        "آ:a",
-        "ٱ:a",
-        "ى:a",
-        "ء:2",
-        "ؤ:2",
-        "ئ:2",
-        "ب:b",
-        "ت:t",
-        "ث:t",
-        "ج:j",
-        "ح:7",
-        "خ:kh",
-        "د:d",
-        "ذ:d",
-        "ر:r",
-        "ز:z",
-        "س:s",
-        "ش:ch",
-        "ص:s",
-        "ض:d",
-        "ط:t",
-        "ظ:d",
-        "ع:3",
-        "غ:gh",
-        "ف:f",
-        "ق:9",
-        "ك:k",
-        "ل:l",
-        "م:m",
-        "ن:n",
-        "ه:h",
-        "ة:a",
-        "و:w",
-        "ي:y",
-        "گ:g",
-        "ڭ:g",
-        "ݣ:g",
-        "ڨ:g",
-        "ڤ:v",
-        "پ:p",
-        "چ:tch",
-        "ک:k",
-        "ی:y",
-        "ـ:",
-        "،:,",
-        "؟:?",
-        "؛:;",
-        "٠:0",
-        "١:1",
-        "٢:2",
-        "٣:3",
-        "٤:4",
-        "٥:5",
-        "٦:6",
-        "٧:7",
-        "٨:8",
-        "٩:9",
-    ]
+_PAIRS = (
+    "ا:a أ:a إ:i آ:a ٱ:a ى:a ء:2 ؤ:2 ئ:2 ب:b ت:t ث:t ج:j ح:7 خ:kh د:d ذ:d ر:r ز:z س:s ش:ch ص:s ض:d ط:t ظ:d ع:3 "
+    "غ:gh ف:f ق:9 ك:k ل:l م:m ن:n ه:h ة:a و:w ي:y گ:g ڭ:g ݣ:g ڨ:g ڤ:v پ:p چ:tch ک:k ی:y ـ: ،:, ؟:? ؛:; "
+    "٠:0 ١:1 ٢:2 ٣:3 ٤:4 ٥:5 ٦:6 ٧:7 ٨:8 ٩:9"
 )
+_LETTERS = dict(pair.split(":") for pair in _PAIRS.split())
 _LONG = {"و": "ou", "ي": "i"}
 _ARTICLES = {"وال": ["w ", "", "l"], "بال": ["b", "", "l"], "فال": ["f", "", "l"], "ال": ["", "l"]}
 _CLITICS = {"و": "w ", "ف": "f ", "ب": "b ", "ل": "l "}

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import regex
 
-from darija_data.text import Word, fold, words
+from darija_data.text import Word, fold
 
 COMMON_WORDS = Path(__file__).with_name("common_words.xz")
-"""CRC-32 hashes of the folded words that occur at least COMMON times in the train splits and `probe`."""
+"""The `common_hashes` of the train splits and `probe`, as sorted little-endian 32-bit numbers."""
 COMMON = 5
 
 NEGATIONS = frozenset(
@@ -65,14 +65,12 @@ def makes_another_word(old: str, new: str) -> bool:
         for suffix in _SUFFIXES
         if before.endswith(suffix) and after.endswith(suffix)
     ]
-    return is_negation(new) or any(_hash(stem) in _common() for stem in stems if stem == after or len(stem) > 2)
+    return is_negation(new) or any(_hash(stem) in common_words() for stem in stems if stem == after or len(stem) > 2)
 
 
-def write_common_words(texts: Iterable[str]) -> None:
-    counts = Counter(word.text for text in texts for word in words(fold(text)))
-    hashes = sorted({_hash(word) for word, count in counts.items() if count >= COMMON})
-    COMMON_WORDS.write_bytes(lzma.compress(np.array(hashes, dtype="<u4").tobytes()))
-    _common.cache_clear()
+def common_hashes(texts: Iterable[str]) -> frozenset[int]:
+    counts = Counter(word for text in texts for word in fold(text).split())
+    return frozenset(_hash(word) for word, count in counts.items() if count >= COMMON)
 
 
 def _hash(word: str) -> int:
@@ -80,5 +78,5 @@ def _hash(word: str) -> int:
 
 
 @cache
-def _common() -> frozenset[int]:
+def common_words() -> frozenset[int]:
     return frozenset(np.frombuffer(lzma.decompress(COMMON_WORDS.read_bytes()), dtype="<u4").tolist())

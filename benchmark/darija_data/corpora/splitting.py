@@ -17,19 +17,20 @@ NEAR = 0.7
 _LONG = 600  # characters; where the median text is longer, shingles are three words, not four characters
 
 
-def near_pairs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Every pair of positions (i < j) whose texts are near duplicates."""
-    folded = [f" {fold(text)} " for text in texts]
+def near_pairs(texts: Sequence[str], others: Sequence[str] = ()) -> Iterator[tuple[int, int]]:
+    """Positions of near duplicates: in `texts` and in `others` or, without those, both in `texts`."""
+    folded = [f" {fold(text)} " for text in (*texts, *others)]
     long = np.median([len(text) for text in folded]) > _LONG
     analyzer, size = ("word", 3) if long else ("char", 4)
     shingles = CountVectorizer(analyzer=analyzer, ngram_range=(size, size), binary=True, dtype=np.int32)
     sets = shingles.fit_transform(folded)
-    sizes = np.diff(sets.indptr)
+    left, right = sets[: len(texts)], sets[len(texts) :] if others else sets
+    left_sizes, right_sizes, columns = np.diff(left.indptr), np.diff(right.indptr), right.T.tocsr()
     for start in range(0, len(texts), 1000):
-        shared = (sets[start : start + 1000] @ sets[start:].T).tocoo()
-        left, right = shared.row + start, shared.col + start
-        near = (left < right) & (shared.data >= NEAR * (sizes[left] + sizes[right] - shared.data))
-        yield from zip(left[near].tolist(), right[near].tolist(), strict=True)
+        shared = (left[start : start + 1000] @ columns).tocoo()
+        i, j = shared.row + start, shared.col
+        near = (shared.data >= NEAR * (left_sizes[i] + right_sizes[j] - shared.data)) & (bool(others) | (i < j))
+        yield from zip(i[near].tolist(), j[near].tolist(), strict=True)
 
 
 def distinct(rows: Sequence[Row]) -> tuple[list[list[Row]], Counter[str]]:

@@ -17,7 +17,7 @@ def train(
     learning_rate: Annotated[float, Option("--learning-rate", "--lr", min=0)] = 4e-5,
     batch_size: Annotated[int, Option(min=1)] = 32,
     max_length: Annotated[int, Option(min=8, help="Tokens kept of each text.")] = 128,
-    train_embeddings: Annotated[bool, Option("--train-embeddings", help="Also train the word vectors.")] = False,
+    embedding_learning_rate: Annotated[float, Option(min=0, help="For the word vectors.")] = 5e-4,
     seed: int = 0,
     limit: Annotated[int | None, Option(min=20, help="Use only the first N train and validation rows.")] = None,
     device: flags.Device = None,
@@ -45,7 +45,7 @@ def train(
     else:
         from darija_bench.training.encoder import Settings, fine_tune
 
-        settings = Settings(epochs, learning_rate, batch_size, max_length, train_embeddings, seed)
+        settings = Settings(epochs, learning_rate, batch_size, max_length, embedding_learning_rate, seed)
         score = fine_tune(model, index.task, rows, held_out, output, settings, device, allow_pickle)
     print(f"Saved {output}, with validation macro-F1 {100 * score:.1f}.")
     print(f"Next: darija-bench evaluate --model {output} --tasks {index.task.name}")

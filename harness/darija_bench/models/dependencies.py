@@ -37,7 +37,7 @@ class Dependencies:
             self._save()
         self.fingerprint: str = self._record["fingerprint"]
         # Weights that native code opens are not seen below, but the script usually names them.
-        self._note({name for name in re.findall(r"""["']([^"'\n]+\.(?:onnx|safetensors|bin|ftz|gguf))["']""", source)})
+        self._note(set(re.findall(r"""["']([^"'\n]+\.(?:onnx|safetensors|bin|ftz|gguf))["']""", source)))
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -50,9 +50,7 @@ class Dependencies:
             self._note(read)
 
     def _note(self, names: set[str]) -> None:
-        sources = (
-            source_from_cache(name) if "__pycache__" in name and name.endswith(".pyc") else name for name in names
-        )
+        sources = (source_from_cache(n) if "__pycache__" in n and n.endswith(".pyc") else n for n in names)
         files = {str(Path(name).absolute()) for name in sources} - set(self._record["files"])
         if new := [file for file in files if not file.startswith(_NOT_THE_USERS) and Path(file).is_file()]:
             self._record["files"] |= {file: _stamp(file) for file in new}

@@ -21,6 +21,7 @@ _BATCH = 20
 
 class FunctionModel:
     def __init__(self, spec: str | Path | Callable[[list[str]], Any], task: Task, options: ModelOptions) -> None:
+        options.allow_only("A function", "label_map")
         self._task = task
         self._map = {name.lower(): label_given(label, task) for name, label in (options.label_map or {}).items()}
         self._watch: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -79,6 +80,8 @@ class FunctionModel:
         if not all(isinstance(p, int | float | np.number) and 0 <= p <= 1 for _, p in outputs):
             raise self._bad(value, "for a text. Probabilities lie between 0 and 1: apply softmax to logits")
         labels = [self._label(output) for output, _ in outputs]
+        if len(set(labels)) < len(self._task.labels):
+            raise self._bad(value, "for a text. It must give a probability for every label")
         sums = np.bincount(labels, [p for _, p in outputs], len(self._task.labels))
         return answers_from(sums[None] / sums.sum())[0] if sums.any() else Answer(INVALID)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from darija_bench.models.labels import answers_from, map_outputs, merging
-from darija_bench.models.ngrams import NgramClassifier
+from darija_bench.models.ngrams import Floats, NgramClassifier
 from darija_bench.models.options import ModelOptions
 from darija_bench.models.protocol import Batch, ModelInfo, Plan
 from darija_data.errors import UserError
@@ -26,8 +26,9 @@ class LinearModel:
     fingerprint = None  # scoring is quicker than a cache
 
     def __init__(self, path: Path, task: Task, options: ModelOptions) -> None:
-        self.classifier = NgramClassifier.load(path)
-        name, outputs = path.resolve().parent.name, self.classifier.about["labels"]
+        self._classifier = NgramClassifier.load(path)
+        name, outputs = path.resolve().parent.name, self._classifier.about["labels"]
+        options.allow_only(name, "label_map")
         label_map = map_outputs(outputs, task, options.label_map)
         if label_map is None:
             raise UserError(
@@ -41,16 +42,19 @@ class LinearModel:
             backend="numpy",
             sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
             backbone="hashed character n-grams",
-            parameters=self.classifier.weights.size + self.classifier.bias.size,
+            parameters=self._classifier.weights.size + self._classifier.bias.size,
             label_map=label_map,
             label_map_from="user" if options.label_map else "names",
-            trained_on=self.classifier.about["trained_on"],
+            trained_on=self._classifier.about["trained_on"],
         )
+
+    def without_each_word(self, text: str) -> Floats:
+        return self._classifier.without_each_word(text) @ self._merging
 
     def plan(self, texts: Sequence[str]) -> Plan:
         return Plan(self.info.backend)
 
     def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
         for start in range(0, len(texts), _BATCH):
-            probabilities = self.classifier.probabilities(texts[start : start + _BATCH]) @ self._merging
+            probabilities = self._classifier.probabilities(texts[start : start + _BATCH]) @ self._merging
             yield dict(enumerate(answers_from(probabilities), start))

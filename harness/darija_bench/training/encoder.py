@@ -3,8 +3,9 @@
 import hashlib
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from darija_bench.hardware import best_device, has_bf16
+from darija_bench.models.hf.checkpoint import reading
+from darija_bench.models.hf.repository import locate
 from darija_bench.terminal import progress, say
 from darija_bench.training.checkpoints import Checkpoint
 from darija_data.rows import Row
@@ -30,9 +33,21 @@ class Settings:
     learning_rate: float = 4e-5
     batch_size: int = 32
     max_length: int = 128
-    train_embeddings: bool = False
-    """Word vectors are most of a multilingual encoder's weights; leaving them fixed makes a step much cheaper."""
+    embedding_learning_rate: float = 5e-4
+    """Far higher than the rest: the pretrained word vectors know little dialect, and each is seen only a few times."""
     seed: int = 0
+
+
+class _SeenVectors(torch.nn.Module):
+    """The word vectors that the data uses. All others are most of a multilingual encoder, and would slow each step."""
+
+    def __init__(self, whole: torch.nn.Embedding, ids: Iterable[int]) -> None:
+        super().__init__()
+        self.ids = torch.tensor(sorted(set(ids)), device=whole.weight.device)
+        self.weight = torch.nn.Parameter(whole.weight.detach()[self.ids])
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.embedding(torch.searchsorted(self.ids, ids), self.weight)
 
 
 def fine_tune(
@@ -43,26 +58,13 @@ def fine_tune(
     output: Path,
     settings: Settings,
     device: str | None = None,
+    allow_pickle: bool = False,
 ) -> float:
     """Save the checkpoint with the best validation macro-F1 as a transformers folder, and return that score."""
     device = device or best_device()
     torch.manual_seed(settings.seed)
-    tokenizer = AutoTokenizer.from_pretrained(base)
-    model = AutoModelForSequenceClassification.from_pretrained(
-        base,
-        id2label=dict(enumerate(task.labels)),
-        label2id={name: index for index, name in enumerate(task.labels)},
-        problem_type="single_label_classification",
-        ignore_mismatched_sizes=True,
-        use_safetensors=True,
-        dtype=torch.float32,
-    ).to(device)
-    model.get_input_embeddings().requires_grad_(settings.train_embeddings)
-    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.01, fused=True)
-    checkpoint = Checkpoint(output / CHECKPOINT, weights, optimizer)
-    data = [(row.text, row.label) for row in (*train, *validation)]
-    state = checkpoint.restore(hashlib.sha256(repr((base, settings, data)).encode()).hexdigest())
+    tokenizer, model = _load(base, task, allow_pickle)
+    model.to(device)
 
     def encode(rows: Sequence[Row]) -> list[list[int]]:
         return tokenizer([row.text for row in rows], truncation=True, max_length=settings.max_length)["input_ids"]
@@ -72,6 +74,18 @@ def fine_tune(
             return model(**tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(device)).logits.float()
 
     train_ids, validation_ids = encode(train), encode(validation)
+    vocabulary = model.get_input_embeddings()
+    seen = _SeenVectors(vocabulary, chain(tokenizer.all_special_ids, *train_ids, *validation_ids))
+    model.set_input_embeddings(seen)
+    weights = dict(model.named_parameters())
+    groups = [
+        {"params": [w for w in weights.values() if w is not seen.weight], "weight_decay": 0.01},
+        {"params": [seen.weight], "weight_decay": 0},
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    checkpoint = Checkpoint(output / CHECKPOINT, weights, optimizer)
+    data = [(row.text, row.label) for row in (*train, *validation)]
+    state = checkpoint.restore(hashlib.sha256(repr((base, settings, data)).encode()).hexdigest())
 
     @torch.no_grad()
     def validate() -> float:
@@ -93,7 +107,9 @@ def fine_tune(
             state.step += 1
             torch.manual_seed(settings.seed * len(batches) + state.step)  # the same dropout after a resume
             done = state.step / (len(batches) + 1)
-            optimizer.param_groups[0]["lr"] = settings.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            peaks = settings.learning_rate, settings.embedding_learning_rate
+            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+                group["lr"] = peak * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
             model.train()
             labels = torch.tensor([train[i].label for i in batch], device=device)
             torch.nn.functional.cross_entropy(forward([train_ids[i] for i in batch]), labels).backward()
@@ -113,6 +129,8 @@ def fine_tune(
 
     best = max(score for _, score in state.scores)
     model.load_state_dict(checkpoint.best, strict=False)
+    vocabulary.weight.data[seen.ids] = seen.weight.detach()
+    model.set_input_embeddings(vocabulary)
     model.config.darija_bench = {
         "base_model": Path(base).name if Path(base).is_dir() else base,
         "trained_on": task.name,
@@ -124,6 +142,25 @@ def fine_tune(
     model.save_pretrained(output)
     checkpoint.path.unlink()
     return best
+
+
+def _load(base: str, task: Task, allow_pickle: bool) -> tuple[Any, Any]:
+    files = locate(base, None)
+    files.check_not_pickled(allow_pickle)
+    pinned = files.pinned | {"trust_remote_code": False}
+    with reading(files.id):
+        tokenizer = AutoTokenizer.from_pretrained(files.source, **pinned)
+        model = AutoModelForSequenceClassification.from_pretrained(
+            files.source,
+            id2label=dict(enumerate(task.labels)),
+            label2id={name: index for index, name in enumerate(task.labels)},
+            problem_type="single_label_classification",
+            ignore_mismatched_sizes=True,
+            use_safetensors=not files.pickled,
+            dtype=torch.float32,
+            **pinned,
+        )
+    return tokenizer, model
 
 
 def _batches(ids: list[list[int]], size: int, rng: random.Random) -> list[list[int]]:

@@ -43,7 +43,7 @@ class Checkpoint:
         self.source, self.revision = base.source, base.commit
         """What to give a loader: the base model, where there is an adapter."""
         self._check_files()
-        with self._reading():
+        with reading(self.id):
             self.config = AutoConfig.from_pretrained(self.source, **self._pinned(base))
             if adapter:
                 adapter.adjust(self.config)
@@ -62,10 +62,7 @@ class Checkpoint:
         if architecture.needs_own_code(self._base.settings(CONFIG)) and not self._options.trust_remote_code:
             raise UserError(f"{self.id} runs code of its own. If you have read and trust it, add --trust-remote-code.")
         for files in (self._base, self._named):
-            if _pickled(files) and not self._options.allow_pickle:
-                raise UserError(
-                    f"{files.id} has only pickled weights, which can hide code. If you trust it, add --allow-pickle."
-                )
+            files.check_not_pickled(self._options.allow_pickle)
 
     @property
     def adapter(self) -> Path | None:
@@ -98,7 +95,7 @@ class Checkpoint:
     @cached_property
     def tokenizer(self) -> Any:
         files = self._tokenizer_files
-        with self._reading():
+        with reading(self.id):
             tokenizer = AutoTokenizer.from_pretrained(files.source, config=self.config, **self._pinned(files))
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:  # what transformers makes of no files
             raise UserError(f"{self.id} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")
@@ -107,7 +104,7 @@ class Checkpoint:
     @cached_property
     def _outline(self) -> Any:
         """The model without weights. Its sizes are the same offline, quantised or not yet downloaded."""
-        with self._reading(), torch.device("meta"):
+        with reading(self.id), torch.device("meta"):
             return architecture.AUTO_CLASSES[self.kind].from_config(
                 copy.deepcopy(self.config), trust_remote_code=self._options.trust_remote_code
             )
@@ -128,13 +125,13 @@ class Checkpoint:
     def load(self, auto_class: Any, dtype: Any, **settings: Any) -> Any:
         """The model, ready for inference. `settings` go to `from_pretrained`."""
         dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
-        with self._reading():
+        with reading(self.id):
             model, report = auto_class.from_pretrained(
                 self.source,
                 config=copy.deepcopy(self.config),
                 dtype=dtype,
                 device_map=self._placement(dtype),
-                use_safetensors=not _pickled(self._base),
+                use_safetensors=not self._base.pickled,
                 ignore_mismatched_sizes=True,  # reported below, unless the adapter replaces them
                 output_loading_info=True,
                 adapter_kwargs=self._base.pinned,  # its look for an adapter ignores the keywords below
@@ -186,25 +183,19 @@ class Checkpoint:
         )
         return UserError(f"{self.id} lacks a trained head or other weights that scoring needs: {reason}. {fix}")
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """No load reports, whose findings `load` acts on, and no traceback for files that cannot be used."""
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()
-        hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                yield
-        except (OSError, ValueError, ImportError, SafetensorError) as error:
-            reason = str(error).strip().replace("`trust_remote_code=True`", "--trust-remote-code")
-            raise UserError(f"{self.id} cannot be loaded: {reason}") from error
-        finally:
-            logging.set_verbosity(verbosity)
-            logging.set_tqdm_hook(hook)
 
-
-def _pickled(files: Repository) -> bool:
-    weights = {
-        Path(name).suffix for name in files.names if name.startswith(("model", "pytorch_model", "adapter_model"))
-    }
-    return ".bin" in weights and ".safetensors" not in weights
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """No load reports, whose findings the caller acts on, and no traceback for files that cannot be used."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        reason = str(error).strip().replace("`trust_remote_code=True`", "--trust-remote-code")
+        raise UserError(f"{name} cannot be loaded: {reason}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)

@@ -40,6 +40,17 @@ class Repository:
         """The name to publish."""
         return self.source if self.commit else Path(self.source).name
 
+    @property
+    def pickled(self) -> bool:
+        weights = {Path(n).suffix for n in self.names if n.startswith(("model", "pytorch_model", "adapter_model"))}
+        return ".bin" in weights and ".safetensors" not in weights
+
+    def check_not_pickled(self, allowed: bool) -> None:
+        if self.pickled and not allowed:
+            raise UserError(
+                f"{self.id} has only pickled weights, which can hide code. If you trust it, add --allow-pickle."
+            )
+
     def file(self, name: str) -> Path:
         if not self.commit:
             return Path(self.source, name)

@@ -1,0 +1,1 @@
+"""The parts of attacks that need a model: guidance, similarity and rewriting."""

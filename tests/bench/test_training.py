@@ -1,0 +1,69 @@
+import json
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+import tiny_encoders
+from darija_bench import UserError, evaluate
+from darija_bench.training import checkpoints
+from darija_bench.training.encoder import Settings, fine_tune
+from darija_data.rows import Row
+from darija_data.tasks import TASKS
+
+SETTINGS = Settings(epochs=2, learning_rate=3e-3, batch_size=16, max_length=64)
+TEXTS = tiny_encoders.sentences(240, longest=2)
+ROWS = [Row(str(i), f"{'###' * (i % 2)}{text}", i % 2) for i, text in enumerate(TEXTS)]
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    model = tiny_encoders.build("xlm-roberta", auto_class=transformers.AutoModelForMaskedLM, initializer_range=0.05)
+    return str(tiny_encoders.save(model, tmp_path_factory.mktemp("base") / "tiny-lm"))
+
+
+def train(base, output, settings=SETTINGS):
+    return fine_tune(base, TASKS["darija"], ROWS[:200], ROWS[200:], output, settings, "cpu")
+
+
+def test_it_learns_and_saves_an_ordinary_folder_with_named_labels(base, tmp_path):
+    assert train(base, tmp_path) > 0.9
+    classify = transformers.pipeline("text-classification", model=str(tmp_path))
+    said = [answer["label"] for answer in classify([row.text for row in ROWS[200:]])]
+    assert sum(label == TASKS["darija"].labels[row.label] for label, row in zip(said, ROWS[200:], strict=True)) > 35
+    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
+    assert base not in (tmp_path / "config.json").read_text()
+    info = evaluate(tmp_path, "probe", splits="clean", limit=2).model
+    assert (info.base_model, info.trained_on, info.label_map_from) == ("tiny-lm", "darija", "names")
+
+
+def test_the_checkpoint_is_chosen_on_validation(base, tmp_path, monkeypatch):
+    scores, seen = iter([0.5, 0.9, 0.7, 0.6]), []
+    monkeypatch.setattr("darija_bench.training.encoder.f1_score", lambda *_, **__: next(scores))
+    monkeypatch.setattr(
+        checkpoints.Checkpoint,
+        "save",
+        lambda self, _: self.path.touch() or seen.append(self.weights["classifier.dense.bias"].detach().clone()),
+    )
+    assert train(base, tmp_path) == 0.9
+    assert torch.equal(load_file(tmp_path / "model.safetensors")["classifier.dense.bias"], seen[1])
+    assert json.loads((tmp_path / "config.json").read_text())["darija_bench"]["validation_macro_f1"] == 0.9
+
+
+def test_a_killed_run_goes_on_to_the_same_weights(base, tmp_path, monkeypatch):
+    train(base, tmp_path / "whole")
+    save = checkpoints.Checkpoint.save
+
+    def die_after_saving(self, progress):
+        save(self, progress)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(checkpoints.Checkpoint, "save", die_after_saving)
+        train(base, tmp_path / "killed")
+    with pytest.raises(UserError, match="unfinished run"):
+        train(base, tmp_path / "killed", Settings(epochs=1, max_length=64))
+    train(base, tmp_path / "killed")
+    whole, resumed = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "killed"))
+    assert all(torch.equal(whole[name], resumed[name]) for name in whole)

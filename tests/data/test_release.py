@@ -1,0 +1,158 @@
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from darija_data import blind_check
+from darija_data.attacks import guards
+from darija_data.corpora import prepare
+from darija_data.corpora.darija import SHORTCUT
+from darija_data.corpora.hotels import strip_score_word
+from darija_data.corpora.splitting import near_pairs
+from darija_data.dataset import cache_folder, load_splits, rebuild
+from darija_data.errors import UserError
+from darija_data.release import FOLDER, load_index
+from darija_data.sources import SOURCES
+from darija_data.tasks import TASKS
+from darija_data.text import fold, script
+
+every_task = pytest.mark.parametrize("task", TASKS)
+
+
+@pytest.fixture
+def splits(task, request):
+    if task != "probe":
+        request.getfixturevalue("sources")
+    return load_splits(task)
+
+
+def test_the_release_is_small():
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 5_000_000
+
+
+@every_task
+def test_attack_splits_are_pool_rows_in_order(task):
+    index = load_index(task)
+    assert set(index.splits) - {"train"} == {"clean", "validation", *TASKS[task].attacks}
+    for name in TASKS[task].attacks:
+        rows = index.splits[name].rows
+        assert (np.diff(rows) > 0).all() and rows[-1] < index.pool
+    ids = [id for name in ("train", "validation", "clean") if name in index.splits for id in index.splits[name].ids]
+    assert len(ids) == len(set(ids))
+
+
+@every_task
+def test_attacks_change_their_rows_and_keep_the_script(task, splits):
+    clean = {row.id: row.text for row in splits["clean"]}
+    for name in TASKS[task].attacks:
+        assert all(row.text != clean[row.id] and fold(row.text) for row in splits[name])
+        kept = np.mean([script(row.text) == script(clean[row.id]) for row in splits[name]])
+        assert kept == 0 if name == "arabizi" else name == "homoglyph" or kept > 0.99, name
+
+
+def test_sizes_and_shares():
+    darija = load_index("darija")
+    total = sum(len(darija.splits[name].ids) for name in ("train", "validation", "clean"))
+    assert darija.pool == 1778 and len(darija.clean.ids) / total == pytest.approx(0.15, abs=0.001)
+    assert darija.size("wbd5") >= 0.7 * darija.pool and darija.size("wbd6") >= 900
+    assert darija.splits["wbd6"].labels.mean() == pytest.approx(darija.clean.labels.mean(), abs=0.03)
+    assert darija.surrogate["validation_macro_f1"] >= 0.78
+    for task in ("hotels", "sanad"):
+        index = load_index(task)
+        assert index.pool == 1280 and min(map(index.size, index.task.ranked)) >= 0.9 * 1280
+    probe = load_index("probe")
+    assert probe.pool >= 600 and probe.clean.labels.mean() == 0.5 and len(set(probe.clean.tags["function"])) == 12
+    assert set(Counter(probe.groups.tolist()).values()) == {2} and probe.size("wbd5") >= 0.7 * probe.pool
+
+
+def test_omcds_official_test_rows_never_reach_train():
+    splits = load_index("darija").splits
+    assert not any(id.startswith("omcd-train") for id in splits["clean"].ids)
+    assert not any(id.startswith("omcd-test") for name in ("train", "validation") for id in splits[name].ids)
+
+
+@pytest.mark.parametrize("task", ["darija", "probe"])
+def test_meaning_attacks_pass_the_gate_and_the_word_ranking_matters(task):
+    index = load_index(task)
+    for name in ("wbd5", "wbd6"):
+        assert min(index.splits[name].notes["similarity"]) > min(index.audit["gate"].values())
+    for name in TASKS[task].families["white-box letters"]:
+        control = index.audit["splits"][name]["control"]
+        assert control["ranked"] > control["random"] and control["mcnemar_p"] < 0.05
+
+
+@every_task
+def test_every_attack_passed_the_blind_check(task):
+    verdicts = blind_check.verdicts(load_index(task))
+    assert set(verdicts) == set(TASKS[task].attacks)
+    assert all(verdict.held >= blind_check.LEAST_HELD * verdict.agreed > 0 for verdict in verdicts.values())
+
+
+@pytest.mark.parametrize("task", ["darija", "hotels", "toxicity"])
+def test_no_test_row_is_near_a_train_row(task, splits):
+    assert not list(near_pairs(*([row.text for row in splits[name]] for name in ("clean", "train"))))
+
+
+@pytest.mark.parametrize("task", ["darija"])
+def test_the_shortcut_word_is_rare(splits):
+    offensive = [row for name in ("train", "validation", "clean") for row in splits[name] if row.label]
+    assert np.mean([SHORTCUT in fold(row.text).split() for row in offensive]) == pytest.approx(0.05, abs=0.002)
+
+
+@pytest.mark.parametrize("task", ["hotels"])
+def test_reviews_do_not_open_with_the_score_word(splits):
+    assert np.mean([strip_score_word(row.text) != row.text for row in splits["clean"]]) < 0.02
+
+
+@pytest.mark.parametrize("task", ["darija", "hotels", "toxicity", "probe"])
+def test_preparing_the_sources_again_gives_the_frozen_rows(task, splits):
+    corpus = prepare(TASKS[task])
+    assert (corpus.clean, corpus.validation, corpus.train) == (
+        splits["clean"],
+        splits["validation"],
+        splits.get("train", []),
+    )
+
+
+def test_the_common_words_are_those_of_the_release(sources):
+    texts = [
+        r.text for t in TASKS for rows in load_splits(t, ["clean" if t == "probe" else "train"]).values() for r in rows
+    ]
+    assert guards.common_hashes(texts) == guards.common_words()
+
+
+def test_every_task_rebuilds_to_its_hashes_without_torch(sources, tmp_path):
+    script = (
+        "import sys; from darija_data.dataset import rebuild; from darija_data.release import load_index\n"
+        f"print(sum(len(rebuild(load_index(task))) for task in {list(TASKS)}), 'torch' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == [str(sum(len(load_index(task).splits) for task in TASKS)), "False"]
+
+
+def test_a_changed_source_row_is_named(tmp_path, monkeypatch):
+    from darija_data import fetch
+
+    text = (fetch.WRITTEN / SOURCES["probe"].file).read_text(encoding="utf-8")
+    first = text.splitlines()[1].split("\t")[4]
+    (tmp_path / SOURCES["probe"].file).write_text(text.replace(first, first + "!"), encoding="utf-8")
+    monkeypatch.setattr(fetch, "WRITTEN", tmp_path)
+    with pytest.raises(UserError, match="probe:s001-arabic is missing or differs"):
+        rebuild(load_index("probe"))
+
+
+def test_a_crlf_checkout_rebuilds_to_the_same_hashes(tmp_path, monkeypatch):
+    from darija_data import fetch
+
+    expected = rebuild(load_index("probe"))
+    (tmp_path / "probe.tsv").write_bytes((fetch.WRITTEN / "probe.tsv").read_bytes().replace(b"\n", b"\r\n"))
+    monkeypatch.setattr(fetch, "WRITTEN", tmp_path)
+    assert rebuild(load_index("probe")) == expected
+
+
+def test_a_damaged_cache_is_rebuilt():
+    expected = load_splits("probe", ["bbd1"])
+    (cache_folder() / "probe" / "bbd1.parquet").write_bytes(b"damaged")
+    assert load_splits("probe", ["bbd1"]) == expected
