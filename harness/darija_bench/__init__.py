@@ -26,13 +26,14 @@ _HOMES = {
     "rewriter": "darija_bench.attacking.rewriting",
 }
 
-# The libraries underneath report usage, or ask a Hub service to convert a model, unless they are told not to.
+# Unless told not to, the libraries underneath report usage, have the Hub convert models and run its GPU kernels.
 for _name, _value in {
     "DISABLE_SAFETENSORS_CONVERSION": "1",
     "GRADIO_ANALYTICS_ENABLED": "False",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "USE_HUB_KERNELS": "NO",
     "VLLM_NO_USAGE_STATS": "1",
 }.items():
     os.environ.setdefault(_name, _value)

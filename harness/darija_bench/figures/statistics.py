@@ -43,7 +43,7 @@ def resampled_sums(values: NDArray[np.generic], groups: Ints) -> Floats:
     return (_weights(len(starts)) @ per_group).astype(np.float64).reshape(-1, *values.shape[1:])
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)  # more than one task has split sizes
 def _weights(groups: int) -> NDArray[np.float32]:
     # RandomState's stream is fixed for all NumPy versions, so stored intervals can always be recomputed.
     draws = np.random.RandomState(0)
