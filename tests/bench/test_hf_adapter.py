@@ -97,7 +97,7 @@ def test_a_causal_adapter_that_adds_tokens_loads(tmp_path, settings, tied, dtype
     model = trained(model, lora(task_type="CAUSAL_LM", **settings))
     model.save_pretrained(tmp_path / "adapter")
     words.save_pretrained(tmp_path / "adapter")
-    checkpoint = resolve(str(tmp_path / "adapter"), ModelOptions())
+    checkpoint = resolve(str(tmp_path / "adapter"), ModelOptions(device="cpu"))
     assert (checkpoint.kind, checkpoint.source, checkpoint.adapter) == ("causal", str(base), tmp_path / "adapter")
     found = plain_logits(checkpoint.load(causal, dtype), ["هاد مسيء"], checkpoint.tokenizer)
     assert_close(found, plain_logits(model, ["هاد مسيء"], words), atol=1e-4, rtol=0)

@@ -125,6 +125,9 @@ class Checkpoint:
     def load(self, auto_class: Any, dtype: Any, **settings: Any) -> Any:
         """The model, ready for inference. `settings` go to `from_pretrained`."""
         dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
+        if self.device.startswith("cuda"):
+            torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions are not float32
+            torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and every batch has another
         with reading(self.id):
             model, report = auto_class.from_pretrained(
                 self.source,
