@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from darija_bench.cli import compare, data, evaluate, train
+from darija_bench.cli import compare, data, evaluate, leaderboard, space, submit, train, validate, verify
 from darija_data.errors import UserError
 
 app = typer.Typer(
@@ -17,6 +17,11 @@ app = typer.Typer(
 )
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
+app.command()(submit.submit)
+app.command()(validate.validate)
+app.command()(verify.verify)
+app.command()(leaderboard.leaderboard)
+app.command()(space.space)
 app.command()(train.train)
 app.add_typer(data.app, name="data")
 

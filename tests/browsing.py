@@ -1,0 +1,30 @@
+"""A real browser, and the names that try a page."""
+
+import shutil
+from contextlib import contextmanager
+
+from helpers import missing
+
+MARKUP = '<b>bold</b> & <a href="x">link</a>'
+SUM = "=1+1"
+OVERRIDE = "qwen:7b\u202egnp"
+_FLAGS = [
+    "disable-gpu",
+    "disable-quic",
+    "no-first-run",
+    "disable-background-networking",
+    "disable-component-update",
+    "disable-sync",
+]
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        missing("Chromium on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=[f"--{flag}" for flag in _FLAGS])
+        yield browser
+        browser.close()

@@ -1,0 +1,100 @@
+"""How the board grows with its entries: python tests/speed/board.py [--task darija] [--sizes 50 500] [--shots DIR]
+
+Prints a Markdown table. The entries are made up, and live in a temporary folder.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from browsing import chromium
+from darija_bench.submissions.entries import load_entries
+from darija_board.board import load_board
+from darija_board.server import launch
+from darija_board.site import Site
+from made_results import made_board
+
+PAINTED = """async ([selector, text]) => {
+    const node = document.querySelector(selector), start = performance.now();
+    if (text === null) node.click();
+    else { node.value = text; node.dispatchEvent(new Event("input", {bubbles: true})); }
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    return (performance.now() - start) / 1000;
+}"""
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def browse(page, url, task, shots):
+    def open_page(name, ready):
+        page.goto(f"{url}{task}/{name}.html")
+        page.wait_for_selector(ready)
+
+    def painted(selector, texts):
+        return median(page.evaluate(PAINTED, [selector, text]) for text in texts)
+
+    def open_model():
+        page.click("#ranking tbody tr:visible .name")
+        page.wait_for_selector(".chart .main-svg")
+
+    seconds = {}
+    for name, view, ready in (
+        ("index", "ranking", "#ranking"),
+        ("attacks", "heat map", "#heat"),
+        ("charts", "charts", ".textpoint"),
+    ):
+        seconds[f"Open the {view}"] = timed(lambda name=name, ready=ready: open_page(name, ready))
+        if shots:
+            page.screenshot(path=f"{shots}-{name}.png")
+        if name != "charts":
+            seconds[f"Sort the {view}"] = painted(f"{ready} thead th:last-child button", [None] * 5)
+            seconds[f"Search the {view}"] = painted("input[type=search]", ["1", "", "02", "", "model"])
+    open_page("index", "#ranking")
+    seconds["Open a model"] = timed(open_model)
+    seconds["Open a comparison"] = timed(lambda: open_page("compare", ".chart .main-svg"))
+    return seconds
+
+
+def measure(browser, size, task, shots):
+    with tempfile.TemporaryDirectory() as scratch:
+        results = Path(scratch, "results")
+        made_board(results, size, task)
+        seconds = {"Validate": timed(lambda: load_entries([results]))}
+        start = time.perf_counter()
+        board = load_board([results])
+        app, url = launch(Site(board, live=True), "127.0.0.1", None, wait=False)
+        seconds["Start: validate, rank, listen"] = time.perf_counter() - start
+        seconds["Export, once started"] = timed(lambda: Site(board, live=False).export(Path(scratch, "site")))
+        page = browser.new_page(viewport={"width": 1320, "height": 900})
+        seconds |= browse(page, url, task, shots and shots / str(size))
+        page.close()
+        app.get_blocks().close(verbose=False)
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--task", default="darija")
+    parser.add_argument("--sizes", type=int, nargs=2, default=[50, 500])
+    parser.add_argument("--shots", type=Path, help="A folder for screenshots, to judge whether the charts can be read.")
+    args = parser.parse_args()
+    with chromium() as browser:
+        _, few, many = (
+            measure(browser, size, args.task, args.shots) for size in (2, *args.sizes)
+        )  # the first warms up
+    print("| Seconds | {} entries | {} entries | Ratio |\n|---|--:|--:|--:|".format(*args.sizes))
+    for step in few:
+        print(f"| {step} | {few[step]:.3f} | {many[step]:.3f} | {many[step] / few[step]:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
