@@ -10,6 +10,7 @@ from darija_bench.models.loading import open_model
 from darija_bench.models.options import ModelOptions
 from darija_bench.models.workers.cluster import connected, resources, share
 from darija_data.tasks import TASKS
+from helpers import cli
 
 ray = pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Kills workers and reads their sockets")
@@ -69,13 +70,17 @@ def test_a_language_model_with_worked_examples(cluster, tmp_path):
     assert np.allclose([answer.scores for answer in sharded], [answer.scores for answer in alone], atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [(lambda texts: ["maybe"] * len(texts), "--label-map"), (lambda _: os._exit(1), "ended 3 workers")],
-)
-def test_a_workers_failure_reaches_the_user(function, message, cluster):
-    model = open_model(function, TASKS["probe"], ModelOptions(workers=2), list)
-    with pytest.raises(UserError, match=message):
+def test_a_workers_error_reaches_the_user_of_a_running_cluster(cluster, tmp_path):
+    (tmp_path / "model.py").write_text("def predict(texts): return ['maybe'] * len(texts)")
+    arguments = ["evaluate", "-m", f"py:{tmp_path / 'model.py'}:predict", "-t", "probe", "-L", 1, "-o", tmp_path]
+    done = cli(*arguments, "--ray-address", ray.get_runtime_context().gcs_address, check=False)
+    assert "Error: The model's outputs (maybe)" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_shard_that_kills_every_worker_ends_the_run(cluster):
+    model = open_model(lambda _: os._exit(1), TASKS["probe"], ModelOptions(workers=2), list)
+    with pytest.raises(UserError, match="ended 3 workers"):
         list(model.answer(["a"]))
 
 

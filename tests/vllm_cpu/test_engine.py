@@ -1,6 +1,5 @@
 """A real vLLM against transformers. Run these through tests/vllm_cpu/run."""
 
-import gc
 import os
 import signal
 import socket
@@ -8,10 +7,10 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
@@ -23,12 +22,6 @@ from helpers import cli, hub_model
 from tiny_decoders import TEXTS, answered, opened, save_decoder
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-@pytest.fixture(autouse=True)
-def engines_stop():
-    yield
-    gc.collect()
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +67,13 @@ def test_a_lora_adapter_is_applied(llama, tmp_path):
     assert margins(answered(opened(tmp_path, backend="vllm"))) == pytest.approx(adapted, abs=1e-2)
 
 
+def test_an_engine_ends_the_one_before(llama):
+    first, second = opened(llama, backend="vllm"), opened(llama, backend="vllm")
+    assert margins(answered(first)) == pytest.approx(margins(answered(second)), abs=1e-3)
+    children = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+    assert sum("EngineCor" in child.name() for child in children) == 1
+
+
 def test_generated_answers_are_those_of_transformers(tmp_path):
     (prompt := tmp_path / "prompt.toml").write_text(
         'template = "Is this review positive or negative? Answer in one word.\\n\\n{text}"\n'
@@ -91,7 +91,8 @@ def test_generated_answers_are_those_of_transformers(tmp_path):
 def test_smollm2_through_vllms_server(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("vllm"), "serve", hub_model(SMOL), "--host", "127.0.0.1", "--port", port]
+    command = [sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", "--model", hub_model(SMOL)]
+    command += ["--host", "127.0.0.1", "--port", port]
     command += ["--enforce-eager", "--max-model-len", 2048, "--api-key", "local-key"]
     server = subprocess.Popen(list(map(str, command)), start_new_session=True)
     try:

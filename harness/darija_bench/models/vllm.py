@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,8 +38,13 @@ _ENVIRONMENT = {
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # CUDA does not survive a fork
 } | ({"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
 
+_running: "weakref.WeakSet[VllmModel]" = weakref.WeakSet()
+"""An engine takes nearly all of a GPU's memory, so the next task's ends the one before."""
+
 
 class VllmModel:
+    _shut_down: Callable[[], Any]
+
     def __init__(self, spec: str, task: Task, options: ModelOptions, examples: Examples) -> None:
         refuse_all_but(options, ModelOptions.model_fields.keys() - _UNUSED, "--backend vllm")
         if options.max_new_tokens and not options.generate:
@@ -136,6 +141,10 @@ class VllmModel:
             os.environ.setdefault(name, value)
         from vllm import LLM
 
+        while _running:
+            earlier = _running.pop()
+            earlier._shut_down()
+            del earlier.engine
         checkpoint, options = self._checkpoint, self._options
         tokenizer, tokenizer_revision = checkpoint.tokenizer_source
         optional = {"enable_lora": True, "max_lora_rank": self._rank} if self._rank else {}
@@ -160,7 +169,8 @@ class VllmModel:
                 f"vLLM could not start {checkpoint.id}: {error} If memory is short, lower --max-length or raise "
                 "--tensor-parallel-size. Without --backend vllm, transformers runs the model."
             ) from error
-        weakref.finalize(self, engine.llm_engine.engine_core.shutdown)  # the next task needs its memory
+        self._shut_down = weakref.finalize(self, engine.llm_engine.engine_core.shutdown)
+        _running.add(self)
         return engine
 
     def _dtype(self) -> str:
