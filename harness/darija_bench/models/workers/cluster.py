@@ -8,8 +8,6 @@ from unittest.mock import patch
 
 from darija_data.errors import UserError
 
-_QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # Ray's core reports how Ray Data makes its actors as an error
-
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
@@ -18,7 +16,6 @@ def connected(address: str | None) -> Iterator[None]:
 
     with ExitStack() as stack:
         if not ray.is_initialized():
-            stack.enter_context(patch.dict(os.environ, _QUIET | dict(os.environ)))
             stack.callback(ray.shutdown)
             if address is None:
                 stack.enter_context(_private())
