@@ -108,28 +108,27 @@ def differences(comparison: Comparison) -> go.Figure:
 
 
 def _models(rows: Sequence[Row], x: Mapping[Row, float]) -> list[go.Scatter]:
-    letters = dict(zip(rows, LETTERS, strict=False))
-    traces = []
-    for lettered in (False, True):
-        shown = [row for row in reversed(rows) if row in x and (row in letters) == lettered]
-        robust = [(row.summary.robust_f1 or 0, row.summary.robust_f1_interval or (0, 0)) for row in shown]
-        colours = [_ACCENT if row.entry.rerun else _OTHER for row in shown]
-        look = {"size": 20, "line": {"color": "var(--card)", "width": 1.5}} if lettered else {"size": 7, "opacity": 0.4}
-        traces.append(
-            go.Scatter(
-                x=[x[row] for row in shown],
-                y=[100 * value for value, _ in robust],
-                error_y=_whiskers(robust, _MUTED) if lettered else None,
-                mode="markers+text" if lettered else "markers",
-                text=[letters.get(row, "") for row in shown],
-                textfont={"color": "var(--card)", "size": 11, "weight": 700},
-                marker={"color": colours, **look},
-                customdata=[row.url for row in shown],
-                showlegend=False,
-                **_hover(list(map(_described, shown))),
-            )
-        )
+    """A lettered entry is a trace of its own, so that where two meet, their letters are not drawn over each other."""
+    traces = [_points([row for row in rows[len(LETTERS) :] if row in x], x, {"size": 7, "opacity": 0.4})]
+    for row, letter in reversed(list(zip(rows, LETTERS, strict=False))):
+        if row in x:
+            point = _points([row], x, {"size": 20, "line": {"color": "var(--card)", "width": 1.5}})
+            whiskers = _whiskers([(row.summary.robust_f1 or 0, row.summary.robust_f1_interval or (0, 0))], _MUTED)
+            font = {"color": "var(--card)", "size": 11, "weight": 700}
+            traces.append(point.update(mode="markers+text", text=[letter], textfont=font, error_y=whiskers))
     return traces
+
+
+def _points(rows: Sequence[Row], x: Mapping[Row, float], marker: dict[str, Any]) -> go.Scatter:
+    return go.Scatter(
+        x=[x[row] for row in rows],
+        y=[100 * (row.summary.robust_f1 or 0) for row in rows],
+        mode="markers",
+        marker=marker | {"color": [_ACCENT if row.entry.rerun else _OTHER for row in rows]},
+        customdata=[row.url for row in rows],
+        showlegend=False,
+        **_hover(list(map(_described, rows))),
+    )
 
 
 def _described(row: Row) -> str:

@@ -57,4 +57,4 @@ def _black_box(recipe: Recipe) -> Recipe:
 
 @cache
 def _baseline() -> linear.LinearModel:
-    return linear.LinearModel(linear.BASELINE / linear.FILE, _TASK, ModelOptions())
+    return linear.LinearModel(linear.BASELINE / linear.FILE, _TASK, ModelOptions.model_validate({}))

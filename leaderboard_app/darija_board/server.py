@@ -45,7 +45,8 @@ def launch(site: Site, host: str | None, port: int | None, wait: bool = True) ->
         path = request.scope["path"].removeprefix("/") or "index.html"
         if (content := find(path)) is None:
             return Response(_NO_PAGE, 404, media_type="text/plain")
-        return Response(content, media_type=_TYPES[PurePosixPath(path).suffix])
+        keep = "max-age=3600" if path == "files/plotly.min.js" else "no-cache"  # it is megabytes long
+        return Response(content, headers={"Cache-Control": keep}, media_type=_TYPES[PurePosixPath(path).suffix])
 
     def review_encoded(content: str) -> str:
         return review(site.board, base64.b64decode(content))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import tempfile
 
 import pytest
@@ -54,6 +55,24 @@ def test_numbers_sort_as_numbers(page, url):
     cells.evaluate_all("cells => [80.1, 9.5, 100.0, 0, 9.25].forEach((v, i) => cells[i].dataset.value = v)")
     sort(page, "Robust F1")
     assert cells.evaluate_all("cells => cells.map(cell => +cell.dataset.value)") == [0, 9.25, 9.5, 80.1, 100]
+
+
+def test_a_long_table_sorts_and_searches_the_rows_that_it_does_not_show_yet(page, url, exported):
+    html = (exported / "index.html").read_text(encoding="utf-8")
+    row = re.search(r"<tr data-name.*?</tr>", html, re.DOTALL)[0]
+    rows = "".join(
+        re.sub('data-value="[^"]*"', f'data-value="{n}"', row).replace("org/topics", f"m{n}") for n in range(70)
+    )
+    page.route("**/long.html", lambda route: route.fulfill(body=html.replace(row, rows), content_type="text/html"))
+    page.goto(f"{url}long.html")
+    assert names(page) == [f"m{n}" for n in range(50)]
+    sort(page, "Size")
+    assert names(page) == [f"m{n}" for n in range(69, 19, -1)]
+    page.get_by_role("searchbox").fill("m0")
+    assert names(page) == ["m0"]
+    page.get_by_role("searchbox").fill("")
+    page.get_by_text("Show all 70").click()
+    assert len(names(page)) == 70
 
 
 def test_filters_and_download(page, url):

@@ -4,6 +4,8 @@
   const filters = document.getElementById("filters");
   if (!filters) return;
   const byName = new Intl.Collator("en", { numeric: true, sensitivity: "base" }).compare;
+  const more = document.getElementById("more");
+  let most = 50; // laying rows out is what takes time, so the rest wait until they are asked for
 
   function sort(table, rows, heading) {
     const first = heading.querySelector("button").dataset.first;
@@ -18,22 +20,28 @@
         : (a, b) => isNaN(a.value) - isNaN(b.value) || sign * (a.value - b.value) || 0, // an empty cell comes last
     );
     table.tBodies[0].replaceChildren(...keyed.map(({ row }) => row));
+    filter();
   }
 
   function filter() {
     const words = filters.querySelector("input").value.toLowerCase().split(/\s+/);
     const chosen = [...filters.querySelectorAll("select")].filter((select) => select.value);
-    const rows = tables.flatMap((table) => [...table.tBodies[0].rows]);
-    for (const row of rows) {
-      const named = words.every((word) => row.dataset.name.toLowerCase().includes(word));
-      row.hidden = !named || !chosen.every((one) => row.dataset[one.dataset.facet].split("|").includes(one.value));
+    const matches = ({ dataset }) =>
+      words.every((word) => dataset.name.toLowerCase().includes(word)) &&
+      chosen.every((select) => dataset[select.dataset.facet].split("|").includes(select.value));
+    let [all, matching, shown] = [0, 0, 0];
+    for (const table of tables) {
+      const rows = [...table.tBodies[0].rows];
+      const found = rows.filter(matches);
+      const kept = new Set(found.slice(0, most));
+      for (const row of rows) row.toggleAttribute("hidden", !kept.has(row));
+      table.closest("[data-filtered]")?.toggleAttribute("hidden", !kept.size);
+      [all, matching, shown] = [all + rows.length, matching + found.length, shown + kept.size];
     }
-    for (const section of document.querySelectorAll("[data-filtered]")) {
-      section.hidden = !section.querySelector("tbody tr:not([hidden])");
-    }
-    const shown = rows.filter((row) => !row.hidden).length;
-    const count = shown ? `${shown} of ${rows.length} entries` : "No entry matches. Clear the search or a filter.";
-    document.getElementById("shown").textContent = shown < rows.length ? count : "";
+    const count = shown ? `${shown} of ${all} entries` : "No entry matches. Clear the search or a filter.";
+    document.getElementById("shown").textContent = shown < all ? count : "";
+    more.hidden = shown === matching;
+    more.textContent = `Show all ${matching}`;
   }
 
   for (const table of tables) {
@@ -45,5 +53,10 @@
   }
   filters.addEventListener("input", filter);
   filters.addEventListener("submit", (event) => event.preventDefault());
+  more.addEventListener("click", () => {
+    most = Infinity;
+    filter();
+  });
   addEventListener("pageshow", filter); // going back restores the controls
+  filter();
 })();
