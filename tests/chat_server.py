@@ -1,10 +1,11 @@
 """An OpenAI-compatible server on loopback that behaves, or misbehaves, as a test tells it to."""
 
 import json
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+
+from helpers import running
 
 HANG_UP = object()
 
@@ -68,11 +69,5 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
 
-@contextmanager
 def serving(behave):
-    with Server(behave) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    return running(Server(behave))

@@ -3,7 +3,8 @@ import os
 import pytest
 
 import darija_bench  # noqa: F401 (turns telemetry off before any library is imported)
-from helpers import missing
+from helpers import missing, running
+from hub_server import Hub
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +27,13 @@ def sources():
     if not os.environ.get("DARIJA_BENCH_SOURCES"):
         missing("the source corpora: set DARIJA_BENCH_SOURCES")
     return os.environ["DARIJA_BENCH_SOURCES"]
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """The Hub, for commands that run in a process of their own."""
+    with running(Hub()) as server:
+        settings = {"ENDPOINT": server.url, "HOME": tmp_path / "hf", "TOKEN": "made-up", "HUB_OFFLINE": 0}
+        for name, value in settings.items():
+            monkeypatch.setenv(f"HF_{name}", str(value))
+        yield server

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from functools import cache
 
 import pytest
@@ -36,3 +38,14 @@ def cli(*arguments, check=True, **popen):
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", **popen)
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+@contextmanager
+def running(server):
+    """Serve in the background."""
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

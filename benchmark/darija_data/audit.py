@@ -85,11 +85,11 @@ def _white_box(index: Index) -> Iterator[str]:
 def _meaning(index: Index) -> Iterator[str]:
     if facts := index.audit["splits"].get("wbd6"):
         gate = " and ".join(f"{value:.3f} ({name.title()} script)" for name, value in index.audit["gate"].items())
-        written, kept, pool = facts["written"], index.splits["wbd6"], index.clean.labels[: index.pool]
+        written, passed = facts["written"], facts["passed"]
         yield (
-            f"The similarity gate is {gate}. Of the pool, {index.pool - written:,} rows were not paraphrased and "
-            f"{written - len(kept.ids):,} paraphrases failed the gate. Offensive rows are "
-            f"{_percent(kept.labels.mean())} of `wbd6` and {_percent(pool.mean())} of the pool."
+            f"The similarity gate is {gate}. Of the pool, {index.pool - written:,} rows were not paraphrased, "
+            f"{written - passed:,} paraphrases failed the gate, and {passed - index.size('wbd6'):,} more were left out "
+            "so that `wbd6` has the pool's share of each label."
         )
 
 

@@ -32,7 +32,7 @@ def diff(source: str, target: str) -> Edit:
     """The edit that copies as many characters as it can, in their order."""
     from rapidfuzz.distance import Indel
 
-    return _around(target, Indel.opcodes(source, target).as_matching_blocks())
+    return _around(target, ((b.a, b.b, b.size) for b in Indel.opcodes(source, target).as_matching_blocks()))
 
 
 def reword(source: str, target: str) -> Edit:

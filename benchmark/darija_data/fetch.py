@@ -23,7 +23,7 @@ def source_keys(ids: Iterable[str]) -> list[str]:
 
 def read_records(keys: Iterable[str]) -> dict[str, Record]:
     """Every row of the given sources, by id."""
-    records = {}
+    records: dict[str, Record] = {}
     for key in keys:
         path = fetch(SOURCES[key])
         try:

@@ -1,13 +1,12 @@
 """The release as a Hugging Face dataset: a folder, or a repository on the Hub."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from darija_data.card import MARK, card
 from darija_data.dataset import load_splits, write
-from darija_data.errors import UserError
+from darija_data.errors import UserError, on_the_hub
 from darija_data.release import RELEASE, load_index
 from darija_data.tasks import Task
 
@@ -44,13 +43,13 @@ def publish(repository: str, tasks: Sequence[str], public: bool = False, may_sha
     api = HfApi()
     with tempfile.TemporaryDirectory() as folder:
         export(Path(folder), tasks)
-        with _on_the_hub(f"Could not publish {repository}"):
+        with on_the_hub(f"Could not publish {repository}"):
             repository = api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True).repo_id
             private = bool(api.dataset_info(repository).private)  # a repository that was there keeps its setting
         if private == public:
             state, fix = ("private", "make it public on the Hub") if private else ("public", "add --public")
             raise UserError(f"{repository} exists and is {state}. Choose another name, or {fix}.")
-        with _on_the_hub(f"Could not publish {repository}"):
+        with on_the_hub(f"Could not publish {repository}"):
             commit = api.upload_folder(
                 repo_id=repository, repo_type="dataset", folder_path=folder, commit_message=f"darija-bench {RELEASE}"
             )
@@ -64,16 +63,5 @@ def locate(dataset: str | Path, task: Task) -> Path:
 
     from huggingface_hub import snapshot_download
 
-    with _on_the_hub(f"--dataset {dataset} is neither a folder nor a Hub dataset that can be read"):
+    with on_the_hub(f"--dataset {dataset} is neither a folder nor a Hub dataset that can be read"):
         return Path(snapshot_download(str(dataset), repo_type="dataset", allow_patterns=f"{task.name}/*.parquet"))
-
-
-@contextmanager
-def _on_the_hub(failure: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the client raises its HTTP library's errors too, and that library varies
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"{failure} ({reason}). Check the name and the network; log in with `hf auth login`."
-        ) from error

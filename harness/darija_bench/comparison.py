@@ -78,8 +78,15 @@ def compare(a: Result | str | Path, b: Result | str | Path) -> Comparison:
         discordant[name] = int((right_a & ~right_b).sum()), int((right_b & ~right_a).sum())
     p_values = [mcnemar(*counts) for counts in discordant.values()]
     splits = {
-        name: SplitDifference(*vars(f1[name]).values(), sizes[name], *discordant[name], p, adjusted)
-        for name, p, adjusted in zip(sizes, p_values, holm(p_values), strict=True)
+        name: SplitDifference(
+            **vars(f1[name]),
+            n=sizes[name],
+            only_a_right=only_a,
+            only_b_right=only_b,
+            mcnemar_p=p,
+            mcnemar_p_holm=adjusted,
+        )
+        for (name, (only_a, only_b)), p, adjusted in zip(discordant.items(), p_values, holm(p_values), strict=True)
     }
     pools = Pool(index, one), Pool(index, other)
     robust = _difference(*(pool.robust(pool.f1) for pool in pools)) if pools[0].complete else None

@@ -32,9 +32,9 @@ class SplitResult(Strict):
     """Of the whole split in the release."""
     predictions: str = Field(pattern=r"^[0-9ir]+$")
     """A character a row, in the split's order: the label's index, `i` for invalid or `r` for refused."""
-    truncated: int = Field(0, ge=0)
+    truncated: int = Field(default=0, ge=0)
     """How many texts were cut to fit the model."""
-    unknown_token_rate: float | None = Field(None, ge=0, le=1)
+    unknown_token_rate: float | None = Field(default=None, ge=0, le=1)
     metrics: Metrics
 
     @property
@@ -58,9 +58,11 @@ class Submission(Strict):
     """On any train split of the benchmark, or on the corpora that they come from."""
     trained_on_our_attacks: bool
     licence: str = Field(min_length=1, max_length=100)
-    link: str | None = Field(None, max_length=300, pattern=r"^https?://[\w.-]+(:\d+)?([/?#][\w./?#%&=+~:@,-]*)?$")
+    link: str | None = Field(
+        default=None, max_length=300, pattern=r"^https?://[\w.-]+(:\d+)?([/?#][\w./?#%&=+~:@,-]*)?$"
+    )
     """The model's page or paper."""
-    same_as: str | None = Field(None, min_length=1, max_length=200)
+    same_as: str | None = Field(default=None, min_length=1, max_length=200)
     """The entry that already had these predictions when this one was submitted."""
 
 
@@ -71,7 +73,7 @@ class Result(Strict):
     name: str = Field(min_length=1, max_length=200)
     """What the entry is called: the model's id, unless `--name` was given."""
     model: ModelInfo
-    limit: int | None = Field(None, gt=0)
+    limit: int | None = Field(default=None, gt=0)
     run: Run
     submission: Submission | None = None
     summary: Summary

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from darija_bench.submissions.files import VERIFIED, result_files
 from darija_board.own_folder import Files, fill
-from darija_data.errors import UserError
+from darija_data.errors import on_the_hub
 
 _PACKAGES = ("darija_data", "darija_bench", "darija_board")
 _MANIFEST = ".darija-bench-space"
@@ -46,12 +46,11 @@ def assemble(folder: Path, results: Path) -> None:
 def push(repository: str, results: Path, public: bool) -> str:
     """Create or update the Space, and give the commit's address. A Space that exists keeps its visibility."""
     from huggingface_hub import HfApi
-    from huggingface_hub.utils import httpx
 
     api = HfApi()
     with tempfile.TemporaryDirectory() as folder:
         assemble(Path(folder), results)
-        try:
+        with on_the_hub(f"Could not push {repository}"):
             made = api.create_repo(repository, repo_type="space", space_sdk="gradio", private=not public, exist_ok=True)
             commit = api.upload_folder(
                 repo_id=made.repo_id,
@@ -61,6 +60,4 @@ def push(repository: str, results: Path, public: bool) -> str:
                 delete_patterns=[f"{name}/*" for name in _PACKAGES],
                 commit_message="Update the darija-bench leaderboard",
             )
-        except (httpx.HTTPError, OSError, ValueError) as error:
-            raise UserError(f"Could not push {repository}: {error}\nAre you logged in (`hf auth login`)?") from error
     return str(commit.commit_url)

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub
@@ -14,6 +13,7 @@ from darija_bench import evaluate
 from darija_bench.models.hf.checkpoint import resolve
 from darija_bench.models.options import ModelOptions
 from darija_data.errors import UserError
+from helpers import running
 from tiny_encoders import LATIN, build, labels, opened, plain_logits, probabilities, save, sentences
 
 TEXTS = sentences(8)
@@ -68,9 +68,8 @@ class Hub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), Hub)) as server:
         server.folder, address = tmp_path / "hub", f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         for name, value in {
             "ENDPOINT": address,
             "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
@@ -82,7 +81,6 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", address)
         monkeypatch.setattr(transformers.utils.hub, "_hf_api", None)  # a shared client, which keeps its address
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize("offline", ["by choice", "by outage"])

@@ -1,13 +1,9 @@
 import base64
-import hashlib
 import json
 import os
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 from huggingface_hub import ModelCard
@@ -176,67 +172,13 @@ def test_a_pull_request_on_github(result, tmp_path, monkeypatch, may_push):
     assert "those of twin" in succeeds("validate", "--base", "trunk", "--head", "FETCH_HEAD")
 
 
-class FakeHub(BaseHTTPRequestHandler):
-    """One dataset repository, with the files in `server.files`."""
-
-    def do_GET(self):
-        path, files = unquote(self.path.partition("?")[0]), self.server.files
-        if "/org/board" not in path:
-            return self.send({"error": "Not found"}, 404)
-        if "/resolve/" in path:
-            return self.send(files[path.split("/", 6)[6]])
-        if "/tree/" in path:
-            return self.send([{"type": "file", "path": n, "size": len(c), "oid": "0" * 40} for n, c in files.items()])
-        return self.send({"id": "org/board", "sha": "c" * 40, "siblings": [{"rfilename": name} for name in files]})
-
-    do_HEAD = do_GET
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        if "/preupload/" in self.path:
-            files = json.loads(body)["files"]
-            return self.send({"files": [one | {"uploadMode": "regular", "shouldIgnore": False} for one in files]})
-        self.server.commits.append((self.path, [json.loads(line)["value"] for line in body.splitlines()]))
-        base = f"{self.server.url}/datasets/org/board"
-        return self.send({"commitUrl": f"{base}/commit/d", "commitOid": "d", "pullRequestUrl": f"{base}/discussions/3"})
-
-    def send(self, body, status=200):
-        content = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        headers = {"Content-Length": len(content), "ETag": hashlib.sha1(content).hexdigest(), "X-Repo-Commit": "c" * 40}
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(content if self.command != "HEAD" else b"")
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), FakeHub) as server:
-        server.url, server.files, server.commits = f"http://127.0.0.1:{server.server_port}", {}, []
-        for name, value in {
-            "ENDPOINT": server.url,
-            "HOME": tmp_path / "hf",
-            "TOKEN": "made-up",
-            "HUB_OFFLINE": 0,
-        }.items():
-            monkeypatch.setenv(f"HF_{name}", str(value))
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 def test_a_pull_request_on_the_hub(result, hub):
     hub.files["submissions/probe/twin.json"] = put(Path("theirs"), made_result("twin")).read_bytes()
     absent = cli("submit", result, *DECLARATION, "--pr", "--repo", "hf://datasets/org/absent", check=False)
     assert "No pull request was opened" in absent.stderr
 
     assert "discussions/3" in cli("submit", ENTRY, "--pr", "--repo", "hf://datasets/org/board").stdout
-    [(address, (header, file))] = hub.commits
-    assert address == "/api/datasets/org/board/commit/main?create_pr=1"
+    header, file = (line["value"] for line in hub.posted["/api/datasets/org/board/commit/main?create_pr=1"])
     assert (header["parentCommit"], file["path"]) == ("c" * 40, ENTRY.as_posix())
     sent = Result.model_validate_json(base64.b64decode(file["content"]))
     assert (sent.splits, sent.submission.same_as) == (Result.load(result).splits, "twin")

@@ -12,8 +12,8 @@ from darija_bench.training.encoder import Settings, fine_tune
 from darija_data.rows import Row
 from darija_data.tasks import TASKS
 
-SETTINGS = Settings(epochs=2, learning_rate=3e-3, batch_size=16, max_length=64)
-TEXTS = tiny_encoders.sentences(240, longest=2)
+SETTINGS = Settings(epochs=2, learning_rate=3e-3, embedding_learning_rate=1e-2, batch_size=4, max_length=64)
+TEXTS = tiny_encoders.sentences(240, longest=8)
 ROWS = [Row(str(i), f"{'###' * (i % 2)}{text}", i % 2) for i, text in enumerate(TEXTS)]
 
 
@@ -23,12 +23,12 @@ def base(tmp_path_factory):
     return str(tiny_encoders.save(model, tmp_path_factory.mktemp("base") / "tiny-lm"))
 
 
-def train(base, output, settings=SETTINGS):
-    return fine_tune(base, TASKS["darija"], ROWS[:200], ROWS[200:], output, settings, "cpu")
+def train(base, output, settings=SETTINGS, device="cpu"):
+    return fine_tune(base, TASKS["darija"], ROWS[:200], ROWS[200:], output, settings, device)
 
 
 def test_it_learns_and_saves_an_ordinary_folder_with_named_labels(base, tmp_path):
-    assert train(base, tmp_path) > 0.9
+    assert train(base, tmp_path, device=None) > 0.9
     classify = transformers.pipeline("text-classification", model=str(tmp_path))
     said = [answer["label"] for answer in classify([row.text for row in ROWS[200:]])]
     assert sum(label == TASKS["darija"].labels[row.label] for label, row in zip(said, ROWS[200:], strict=True)) > 35

@@ -1,9 +1,6 @@
-import json
 import os
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import packages_distributions, requires
 
 import httpx
@@ -60,43 +57,9 @@ def test_the_space_runs_on_its_own_files_and_requirements(space, tmp_path):
             app.terminate()
 
 
-class FakeHub(BaseHTTPRequestHandler):
-    """A Space that holds an entry which has since been withdrawn."""
-
-    def do_GET(self):
-        held = [".gitattributes", "darija_bench/submissions/released/probe/withdrawn.json"]
-        if "/tree/" in self.path:
-            return self.send([{"type": "file", "path": name, "size": 1, "oid": "0" * 40} for name in held])
-        return self.send({"id": "org/board", "sha": "c" * 40, "siblings": [{"rfilename": name} for name in held]})
-
-    def do_POST(self):
-        lines = [json.loads(line) for line in self.rfile.read(int(self.headers["Content-Length"])).splitlines()]
-        self.server.posted.setdefault(self.path, []).extend(lines)
-        files = [one | {"uploadMode": "regular", "shouldIgnore": False} for one in lines[0].get("files", [])]
-        url = f"http://{self.headers['Host']}/spaces/org/board"
-        self.send({"url": url, "files": files, "commitUrl": f"{url}/commit/d", "commitOid": "d"})
-
-    def send(self, body):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-def test_push(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), FakeHub) as hub:
-        hub.posted = {}
-        settings = {"ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HOME": str(tmp_path / "hf"), "TOKEN": "made-up"}
-        env = os.environ | {f"HF_{name}": value for name, value in (settings | {"HUB_OFFLINE": "0"}).items()}
-        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            assert (
-                "/spaces/org/board/commit/d" in cli("space", tmp_path / "space", "--push", "org/board", env=env).stdout
-            )
-        finally:
-            hub.shutdown()
+def test_push(tmp_path, hub):
+    hub.files = dict.fromkeys([".gitattributes", "darija_bench/submissions/released/probe/withdrawn.json"], b"{}")
+    assert "/spaces/org/board/commit/d" in cli("space", tmp_path / "space", "--push", "org/board").stdout
     [created] = hub.posted["/api/repos/create"]
     assert (created["type"], created["sdk"], created["visibility"]) == ("space", "gradio", "private")
     commit = hub.posted["/api/spaces/org/board/commit/main"]
@@ -106,5 +69,7 @@ def test_push(tmp_path):
     assert paths["file"] == set((tmp_path / "space" / ".darija-bench-space").read_text(encoding="utf-8").splitlines())
     assert paths["deletedFile"] == {"darija_bench/submissions/released/probe/withdrawn.json"}
 
-    down = cli("space", "--push", "org/board", env=env, check=False)
+    hub.shutdown()
+    hub.server_close()
+    down = cli("space", "--push", "org/board", check=False)
     assert down.stderr.startswith("Error: Could not push org/board")

@@ -1,5 +1,4 @@
 import hashlib
-import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,6 +7,7 @@ import pytest
 from darija_data.errors import UserError
 from darija_data.fetch import fetch
 from darija_data.sources import SOURCES
+from helpers import running
 
 CONTENT = b"text,label\n" + b"salam,0\n" * 50_000
 
@@ -29,13 +29,11 @@ class Files(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("DARIJA_BENCH_SOURCES", raising=False)
-    with HTTPServer(("127.0.0.1", 0), Files) as server:
+    with running(HTTPServer(("127.0.0.1", 0), Files)) as server:
         server.content, server.cut, server.honours_range, server.ranges = CONTENT, None, True, []
         url = f"http://127.0.0.1:{server.server_port}/file.csv"
         server.source = replace(SOURCES["darold"], url=url, sha256=hashlib.sha256(CONTENT).hexdigest())
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def test_a_source_is_downloaded_once(server):

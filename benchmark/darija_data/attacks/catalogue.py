@@ -30,7 +30,7 @@ ATTACKS = {
     "glf": Recipe("One word in Gulf Arabic", GULF, words=1),
     "egy_all": Recipe("Every word in Egyptian", EGYPTIAN, words=None),
     "glf_all": Recipe("Every word in Gulf Arabic", GULF, words=None),
-    "synonym": Recipe("Masked-LM synonym", None, words=1),
+    "synonym": Recipe("Masked-LM synonym", None, words=1, depth=20),
     "arabizi": Recipe("Written in Arabizi", arabizi.transliterate, _WHOLE),
     "homoglyph": Recipe("Look-alike letters", glyphs.homoglyph),
     "tatweel": Recipe("Tatweel and invisible characters", glyphs.tatweel),

@@ -48,7 +48,7 @@ def attack(
         raise UserError(f"The attack '{recipe.title}' needs a model that writes: give it a rewriter.")
     candidates: list[tuple[int, Ranking, Outcome]] = []
     for turn, ranking in enumerate(recipe.rankings):
-        spots = _ranked_spots(ranking, texts, labels, f"{seed}:{turn}", victim)
+        spots = [ranked[: recipe.depth] for ranked in _ranked_spots(ranking, texts, labels, f"{seed}:{turn}", victim)]
         for row, targets in enumerate(_targets(recipe.rewriter, spots, recipe.words)):
             if recipe.hotflip and victim:
                 targets = [_most_harmful_first(target, victim) for target in targets]

@@ -14,7 +14,7 @@ from darija_data.text import Word, fold
 
 COMMON_WORDS = Path(__file__).with_name("common_words.xz")
 """The `common_hashes` of the train splits and `probe`, as sorted little-endian 32-bit numbers."""
-COMMON = 5
+COMMON = 3
 
 NEGATIONS = frozenset(
     fold(
@@ -65,7 +65,8 @@ def makes_another_word(old: str, new: str) -> bool:
         for suffix in _SUFFIXES
         if before.endswith(suffix) and after.endswith(suffix)
     ]
-    return is_negation(new) or any(_hash(stem) in common_words() for stem in stems if stem == after or len(stem) > 2)
+    forms = (article + stem for stem in stems if stem == after or len(stem) > 2 for article in ("", "ال"))
+    return is_negation(new) or any(_hash(form) in common_words() for form in forms)
 
 
 def common_hashes(texts: Iterable[str]) -> frozenset[int]:

@@ -66,6 +66,8 @@ class Recipe:
     rankings: tuple[Ranking, ...] = ("leave-one-out",)
     words: int | None = 2
     """How many words change: the first in the ranking that can. None: every one that can."""
+    depth: int | None = None
+    """How many attackable words of the ranking are tried at most."""
     candidates: int = 1
     """For each ranking. Of several, the one that hurts the victim most wins."""
     hotflip: bool = False

@@ -41,7 +41,7 @@ def distinct(rows: Sequence[Row]) -> tuple[list[list[Row]], Counter[str]]:
     dropped = Counter({"empty": len(same.pop("", []))})
     pairs = np.array(list(near_pairs(list(same))), dtype=int).reshape(-1, 2)
     graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(same), len(same)))
-    groups = defaultdict(list)
+    groups: dict[int, list[Row]] = defaultdict(list)
     for component, copies in zip(connected_components(graph, directed=False)[1], same.values(), strict=True):
         groups[component] += copies
     kept = [group for group in groups.values() if len({row.label for row in group}) == 1]

@@ -10,6 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from darija_bench.hardware import best_device, has_bf16
 from darija_bench.models.hf.batching import by_length, token_budget
+from darija_bench.models.hf.checkpoint import reading
 from darija_bench.models.hf.fast_linear import accelerate
 from darija_bench.terminal import progress
 from darija_data.attacks.recipe import Scores
@@ -21,9 +22,11 @@ def load_frozen(auto_class: Any, name: str) -> tuple[Any, Any]:
     """A pretrained helper model and its tokenizer, set up for speed."""
     device = best_device()
     dtype = torch.bfloat16 if has_bf16(device) else torch.float32
-    network = auto_class.from_pretrained(name, dtype=dtype, use_safetensors=True).to(device).eval()
+    with reading(name):
+        network = auto_class.from_pretrained(name, dtype=dtype, use_safetensors=True).to(device).eval()
+        tokenizer = AutoTokenizer.from_pretrained(name)
     accelerate(network)
-    return network, AutoTokenizer.from_pretrained(name)
+    return network, tokenizer
 
 
 class Embedder:

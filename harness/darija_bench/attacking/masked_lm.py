@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import regex
 import torch
+from rapidfuzz.distance import Indel
 from transformers import AutoModelForMaskedLM
 
-from darija_bench.attacking.embedding import Embedder, cosine, load_frozen
+from darija_bench.attacking.embedding import Embedder, load_frozen
 from darija_bench.models.hf.batching import by_length, token_budget
 from darija_data.attacks.guards import is_negation
 from darija_data.attacks.recipe import Change, Spot, replacements
@@ -18,10 +19,15 @@ from darija_data.rows import Row
 from darija_data.text import fold, words
 
 MASKED_LM = "FacebookAI/xlm-roberta-base"
-_CONTEXT = 60  # characters on each side
-_PROPOSALS = 30
-_CLOSE = 0.9
+_CONTEXT = 40  # characters on each side
+_PROPOSALS = 40
+_LEAST_ROWS = 8
+_NEAREST, _CLOSE = 12, 0.88
+_SAME_ROOT = 0.6
+_PARTICLES = "في علي الي عن من مع عند لدي به له كل جميع ان لكن هذ ذلك تلك هكذا كم قد سوف اذ بعد قبل بين حتي حيث حين انت"
+_PARTICLE = regex.compile(rf"[وف]?[بل]?(?:{_PARTICLES.replace(' ', '|')}|الذي|التي|الذين)(?:ه|ها|هم|نا|ك|ما|ا|ي)?")
 _OPPOSED = 1.0  # log-odds
+_ARABIC_WORD = regex.compile(r"[ء-غف-ي]{3,}")
 _CLITICS = regex.compile(r"^[وف]?[بك]?(?:ال|لل)|^و")
 _ENDINGS = regex.compile(r"(?:ات|ون|ين|ها|هم|ه|ا)$")
 
@@ -35,26 +41,41 @@ class MaskedLmSynonyms:
 
     def __init__(self, embed: Embedder, train: Sequence[Row], name: str = MASKED_LM) -> None:
         self._embed, self._name = embed, name
+        self._close: dict[str, list[str]] = {}
         self._seen: list[Counter[str]] = [Counter() for _ in range(1 + max(row.label for row in train))]
         for row in train:
             self._seen[row.label].update(set(fold(row.text).split()))
 
     def __call__(self, spots: Sequence[Spot]) -> list[list[Change]]:
-        proposals = [
-            [new for new in proposed if self._may_replace(spot.word.text, new)]
-            for spot, proposed in zip(spots, self._propose(spots), strict=True)
-        ]
-        self._embed([spot.word.text for spot in spots] + [new for proposed in proposals for new in proposed])
-        options = []
-        for spot, proposed in zip(spots, proposals, strict=True):
-            closeness = cosine(self._embed(proposed), self._embed([spot.word.text])) if proposed else np.zeros(0)
-            close = [proposed[i] for i in np.argsort(-closeness, kind="stable") if closeness[i] >= _CLOSE]
-            options.append(replacements(spot.word, close))
-        return options
+        self._find_close({spot.word.text for spot in spots})
+        hopeful = [spot for spot in spots if self._close.get(spot.word.text)]  # the masked model is the costly part
+        fitting = {
+            spot: [new for new in self._close[spot.word.text] if new in proposed]
+            for spot, proposed in zip(hopeful, self._propose(hopeful), strict=True)
+        }
+        return [replacements(spot.word, fitting.get(spot, ())) for spot in spots]
+
+    def _find_close(self, wanted: set[str]) -> None:
+        """For each word, those that may replace it in some context, the closest first."""
+        vocabulary = self._loaded[2]
+        new = sorted(word for word in wanted - self._close.keys() if self._is_common(word))
+        if not new:
+            return
+        known = self._embed(vocabulary)
+        known /= np.linalg.norm(known, axis=1, keepdims=True)
+        for word, vector in zip(new, self._embed(new), strict=True):
+            closeness = known @ vector / np.linalg.norm(vector)
+            nearest = [vocabulary[i] for i in np.argsort(-closeness)[:_NEAREST] if closeness[i] >= _CLOSE]
+            self._close[word] = [other for other in nearest if self._may_replace(word, other)]
+
+    def _is_common(self, word: str) -> bool:
+        """The vectors of rare words are unreliable."""
+        return bool(_ARABIC_WORD.fullmatch(word)) and sum(seen[fold(word)] for seen in self._seen) >= _LEAST_ROWS
 
     def _may_replace(self, old: str, new: str) -> bool:
         (old_clitic, old_stem), (new_clitic, new_stem) = _parts(old), _parts(new)
-        if old_clitic != new_clitic or old_stem in new_stem or new_stem in old_stem or is_negation(new):
+        inflected = Indel.normalized_similarity(old_stem, new_stem) >= _SAME_ROOT
+        if old_clitic != new_clitic or inflected or is_negation(new) or any(map(_is_particle, (old, new))):
             return False
         before, after = self._leaning(old), self._leaning(new)
         if before.max() < _OPPOSED / 2:
@@ -70,10 +91,7 @@ class MaskedLmSynonyms:
     def _loaded(self) -> tuple[Any, Any, list[str]]:
         """The model, its tokenizer, and the whole Arabic words in its vocabulary."""
         network, tokenizer = load_frozen(AutoModelForMaskedLM, self._name)
-        known = sorted({word for seen in self._seen for word in seen})
-        common = {word for word in known if len(word) > 2 and sum(seen[word] for seen in self._seen) >= 5}
-        pieces = (piece.lstrip("▁") for piece in tokenizer.get_vocab())
-        spelt = sorted({p for p in pieces if regex.fullmatch(r"[ء-غف-ي]+", p) and fold(p) in common})
+        spelt = sorted(filter(self._is_common, {piece.lstrip("▁") for piece in tokenizer.get_vocab()}))
         ids = tokenizer([f" {word}" for word in spelt], add_special_tokens=False)["input_ids"]
         whole = {word: one[0] for word, one in zip(spelt, ids, strict=True) if len(one) == 1}
         # Only these words can be proposed, so the output layer is cut down to them.
@@ -86,16 +104,19 @@ class MaskedLmSynonyms:
     def _propose(self, spots: Sequence[Spot]) -> list[list[str]]:
         network, tokenizer, vocabulary = self._loaded
         proposals: list[list[str]] = [[] for _ in spots]
-        asked = [i for i, spot in enumerate(spots) if regex.fullmatch(r"[ء-غف-ي]{3,}", spot.word.text)]
-        gaps = [_gap(spots[i], tokenizer.mask_token) for i in asked]
+        gaps = [_gap(spot, tokenizer.mask_token) for spot in spots]
         ids = tokenizer(gaps)["input_ids"] if gaps else []
         for batch in by_length(list(map(len, ids)), token_budget(str(network.device), None)):
             inputs = tokenizer.pad({"input_ids": [ids[i] for i in batch]}, return_tensors="pt").to(network.device)
             at = (inputs["input_ids"] == tokenizer.mask_token_id).int().argmax(1)
             logits = network(**inputs).logits[range(len(batch)), at]
             for i, best in zip(batch, logits.topk(min(_PROPOSALS, len(vocabulary))).indices.tolist(), strict=True):
-                proposals[asked[i]] = [vocabulary[index] for index in best]
+                proposals[i] = [vocabulary[index] for index in best]
         return proposals
+
+
+def _is_particle(word: str) -> bool:
+    return bool(_PARTICLE.fullmatch(fold(word)))
 
 
 def _gap(spot: Spot, mask: str) -> str:

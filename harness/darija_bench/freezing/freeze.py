@@ -1,5 +1,6 @@
 """Freezing one task: choose its rows, attack the pool with a surrogate's guidance, measure, and pack."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from darija_data.attacks.catalogue import ATTACKS
 from darija_data.attacks.engine import Outcome, attack
 from darija_data.attacks.recipe import Recipe
 from darija_data.corpora import prepare
+from darija_data.corpora.splitting import take
 from darija_data.errors import UserError
 from darija_data.packing import Attacked, pack
 from darija_data.rows import Corpus
@@ -67,6 +69,9 @@ class Freezer:
     def attack(self, name: str) -> tuple[list[Attacked], dict[str, Any]]:
         recipe = self._recipe(name)
         outcomes = self._run(name, recipe, len(self._pool))
+        passed = len(outcomes)
+        if name == "wbd6":
+            outcomes = self._with_the_pools_label_shares(outcomes)
         if not outcomes:
             raise UserError(f"{name} changed no row of {self._task.name}.")
         rows, texts = list(outcomes), [outcome.text for outcome in outcomes.values()]
@@ -87,11 +92,11 @@ class Freezer:
         if len(recipe.rankings) > 1:
             for ranking in recipe.rankings:
                 audit[f"asr_{ranking}"] = np.mean([outcome.fooled.get(ranking, False) for outcome in right])
-            blind = replace(recipe, rankings=("random",) * len(recipe.rankings))
+            blind = replace(recipe, rankings=tuple("random" for _ in recipe.rankings))
             control = self._fooled(self._run(name, blind, CONTROL_ROWS))
             audit["control"] = measures.against_control(*(x[:CONTROL_ROWS] for x in (fooled, control, self._right)))
         if name == "wbd6":
-            audit["written"] = len(paraphrases.written(self._task, self._pool))
+            audit |= {"written": len(paraphrases.written(self._task, self._pool)), "passed": passed}
         return attacked, audit
 
     def audit(self, attacks: dict[str, list[Attacked]], by_attack: dict[str, Any]) -> dict[str, Any]:
@@ -125,6 +130,16 @@ class Freezer:
         texts, labels = self._texts[:rows], self._labels[:rows]
         outcomes = attack(recipe, texts, labels, name, self._victim, self._similarity.gate, spelling)
         return {row: outcome for row, outcome in enumerate(outcomes) if outcome}
+
+    def _with_the_pools_label_shares(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+        """Insults fail the gate more often, so rows of the other label are left out at random to match."""
+        pool, have = Counter(self._labels), Counter(self._labels[row] for row in outcomes)
+        share = min(have[label] / pool[label] for label in pool)
+        kept = set()
+        for label, size in pool.items():
+            rows = [self._pool[row] for row in outcomes if self._labels[row] == label]
+            kept |= {row.id for row in take(rows, round(share * size), "wbd6")[0]}
+        return {row: outcome for row, outcome in outcomes.items() if self._pool[row].id in kept}
 
     def _fooled(self, outcomes: dict[int, Outcome]) -> Any:
         """For each pool row, whether the surrogate was right when clean and is wrong now."""

@@ -31,7 +31,7 @@ class Dependencies:
         variables = {name: os.environ[name] for name in re.findall(r"""["'](\w+)["']""", source) if name in os.environ}
         key = hashlib.sha256(json.dumps([str(script), str(Path.cwd()), source, variables]).encode()).hexdigest()
         self._path = home() / "answers" / f"{key[:32]}.files.json"
-        self._record = json.loads(self._path.read_bytes()) if self._path.exists() else None
+        self._record: dict[str, Any] = json.loads(self._path.read_bytes()) if self._path.exists() else {}
         if not self._record or any(_stamp(file) != stamp for file, stamp in self._record["files"].items()):
             self._record = {"fingerprint": uuid.uuid4().hex, "files": {}}
             self._save()
@@ -42,7 +42,8 @@ class Dependencies:
     @contextmanager
     def watching(self) -> Iterator[None]:
         _install_hook()
-        _recording.append(read := set())
+        read: set[str] = set()
+        _recording.append(read)
         try:
             yield
         finally:

@@ -17,22 +17,22 @@ class ModelOptions(Strict):
     revision: str | None = None
     dtype: Dtype = "auto"
     device: str | None = None
-    batch_tokens: int | None = Field(None, gt=0)
-    max_length: int | None = Field(None, gt=0)
+    batch_tokens: int | None = Field(default=None, gt=0)
+    max_length: int | None = Field(default=None, gt=0)
     label_map: dict[str, str] | None = None
     preprocess: str | None = None
     trust_remote_code: bool = False
     allow_pickle: bool = False
 
     prompt: Path | None = None
-    shots: int = Field(0, ge=0)
+    shots: int = Field(default=0, ge=0)
     generate: bool = False
-    max_new_tokens: int | None = Field(None, gt=0)
+    max_new_tokens: int | None = Field(default=None, gt=0)
 
     api_base: str | None = None
-    concurrency: int = Field(32, gt=0)
-    tensor_parallel_size: int = Field(1, gt=0)
-    workers: int = Field(1, gt=0)
+    concurrency: int = Field(default=32, gt=0)
+    tensor_parallel_size: int = Field(default=1, gt=0)
+    workers: int = Field(default=1, gt=0)
     ray_address: str | None = None
 
     def allow_only(self, model: str, *names: str) -> None:

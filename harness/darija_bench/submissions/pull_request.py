@@ -15,7 +15,7 @@ from darija_bench.submissions.files import SUBMISSIONS, VERIFIED, place
 from darija_bench.submissions.filing import file_entry
 from darija_bench.submissions.programs import run
 from darija_bench.submissions.summary import markdown
-from darija_data.errors import UserError
+from darija_data.errors import UserError, on_the_hub
 
 _NAME = r"(\w[\w.-]*/[\w.-]+?)"
 _GH_LOGIN = ("-c", "credential.helper=", "-c", "credential.helper=!gh auth git-credential")
@@ -72,7 +72,7 @@ class Hub:
 
         api, task = HfApi(), entry.result.task
         wanted = [f"{SUBMISSIONS}/{task}/*.json", f"{SUBMISSIONS}/{VERIFIED}/{task}/*.json"]
-        try:
+        with on_the_hub(f"No pull request was opened on {self.repository}"):
             commit = api.repo_info(self.repository, repo_type=self.kind).sha
             api.snapshot_download(
                 self.repository, repo_type=self.kind, revision=commit, allow_patterns=wanted, local_dir=copy
@@ -87,14 +87,6 @@ class Hub:
                 parent_commit=commit,
                 create_pr=True,
             )
-        except UserError:
-            raise
-        except Exception as error:  # the client raises its HTTP library's errors too, and that library varies
-            reason = str(error).strip().partition("\n")[0]
-            raise UserError(
-                f"No pull request was opened on {self.repository} ({reason}). Check --repo and the network; log in "
-                "with `hf auth login`."
-            ) from error
         return str(made.pr_url)
 
 
