@@ -23,5 +23,4 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: pip install uv
       - run: .ci/run

@@ -239,7 +239,6 @@ def test_a_flag_that_cannot_apply_is_an_error(tmp_path, auto_class, options, fla
 
 
 def test_a_quantised_checkpoint_runs_as_it_is(tmp_path):
-    pytest.importorskip("bitsandbytes")
     four_bits = transformers.BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
     full = save(build("llama", hidden_size=64), tmp_path / "full")
     model = Classifier.from_pretrained(full, quantization_config=four_bits, device_map="cpu")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from darija_data.attacks.keyboards import ADJACENT
 from darija_data.attacks.perturb import perturb
 from darija_data.attacks.recipe import Spot, each_word
 from darija_data.corpora import probe
+from darija_data.dataset import load_splits
 from darija_data.edits import diff, replay
 from darija_data.errors import UserError
 from darija_data.sources import WRITTEN, read_tsv
@@ -159,3 +161,11 @@ def test_attacks_that_need_a_model_say_so():
         perturb("سلام", "wbd6")
     with pytest.raises(UserError, match="Did you mean 'tatweel'"):
         perturb("سلام", "tatwil")
+
+
+def test_the_docs_show_each_attack_as_it_is():
+    page = (Path(__file__).parents[2] / "docs/attacks.md").read_text(encoding="utf-8")
+    assert all(f"`{name}`" in page for name in ATTACKS)
+    for name, rows in load_splits("probe", TASKS["probe"].attacks).items():
+        (text,) = (row.text for row in rows if row.id == "probe:s009-arabic")
+        assert f"| {text} |" in page, name
