@@ -5,6 +5,7 @@ from torch.testing import assert_close
 from darija_bench.models.hf import head
 from darija_bench.models.hf.checkpoint import Checkpoint
 from darija_bench.models.hf.encoder import Encoder
+from darija_bench.models.hf.packed import Tokens
 from darija_data.errors import UserError
 from darija_data.rows import Row
 from tiny_encoders import (
@@ -177,7 +178,7 @@ def test_a_text_reaches_the_model_as_the_same_text(tmp_path, read, text):
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA"), RuntimeError("CPUAllocator: can't allocate memory")])
 def test_a_batch_that_runs_out_of_memory_is_halved(tmp_path, error):
     scored = opened(save(build(), tmp_path))
-    expected, room = probabilities(scored, TEXTS), 24
+    expected, room = probabilities(scored, TEXTS), 64
 
     def allocate(_, __, inputs):
         if inputs["input_ids"].numel() > room:
@@ -214,7 +215,16 @@ def test_an_explicit_dtype_is_used_and_recorded(tmp_path, dtype):
 @pytest.mark.parametrize("model_type", ["bert", "electra", "xlm-roberta"])
 def test_the_last_layer_runs_for_the_pooled_token_only(tmp_path, model_type):
     scored, lengths = opened(save(build(model_type), tmp_path)), []
+    assert scored.scorer.encoder("float32").packs
     last = scored.scorer.encoder("float32").model.base_model.encoder.layer[-1]
     last.intermediate.register_forward_pre_hook(lambda _, states: lengths.append(states[0].shape[1]))
     answers(scored, ["abcdef"])
     assert lengths == [1]
+
+
+@pytest.mark.parametrize("model_type", ["bert", "xlm-roberta"])
+def test_packed_sequences_equal_plain_ones_even_with_a_pad_token_inside(tmp_path, model_type):
+    model, rows = build(model_type), [[0, 9, 1, 7, 2], [0, 5, 2], [0, 6, 2], [0, *range(4, 80), 2]]
+    encoder = opened(save(model, tmp_path)).scorer.encoder("float32")
+    plain = torch.cat([model(torch.tensor([row]), torch.ones(1, len(row))).logits for row in rows])
+    assert encoder.logits(list(map(Tokens, rows))) == pytest.approx(plain.detach().numpy(), abs=1e-4)

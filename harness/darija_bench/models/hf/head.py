@@ -11,7 +11,8 @@ from scipy.special import softmax
 from darija_bench.hardware import has_bf16
 from darija_bench.models.hf.batching import by_length, check_finite, token_budget
 from darija_bench.models.hf.checkpoint import Checkpoint
-from darija_bench.models.hf.encoder import Encoder, Tokens
+from darija_bench.models.hf.encoder import Encoder
+from darija_bench.models.hf.packed import Tokens
 from darija_bench.models.hf.screening import Scores, Screen
 from darija_bench.models.labels import answers_from
 from darija_bench.models.options import ModelOptions
@@ -22,7 +23,7 @@ Reading = Callable[[NDArray[np.float64]], Scores]
 """From logits, with a row for each text and each of its sequences side by side, to the scores of labels."""
 
 _MOST_SCREENED_PARAMETERS = 1_500_000_000  # screening holds two copies of the weights
-_BATCHES_AT_ONCE = 24
+_BATCHES_AT_ONCE = 16
 _TEXTS_AT_ONCE = 2048
 
 
@@ -38,7 +39,7 @@ class HeadScorer:
 
     def __init__(self, checkpoint: Checkpoint, options: ModelOptions, hypotheses: Sequence[str] = ()) -> None:
         self._checkpoint, self._hypotheses = checkpoint, hypotheses
-        self._budget = token_budget(checkpoint.device, options.batch_tokens)
+        self._budget = options.batch_tokens or 2 * token_budget(checkpoint.device, None)  # no vocabulary of logits
         self._encoders: dict[str, Encoder] = {}
         self.dtype: str = options.dtype
         """The dtype whose labels it gives."""

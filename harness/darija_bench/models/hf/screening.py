@@ -9,7 +9,7 @@ Scores = NDArray[np.float64]
 """A row for each text and a column for each label: log-probabilities, up to a constant in each row."""
 
 _SAFETY = 4
-_LEAST_BAND = 0.1
+_LEAST_BAND = 0.03
 _FIRST_SAMPLE = 32
 _LATER_SAMPLE = 2
 
