@@ -56,6 +56,8 @@ def select(
         raise UserError("Name at least one task, such as `--tasks darija`.")
     known = dict.fromkeys([CLEAN, *(attack for index in indexes for attack in index.task.attacks)])
     wanted = list(known) if splits is None else names(splits)
+    if not wanted:
+        raise UserError("--splits names no split. Leave it out to run them all.")
     for name in wanted:
         if name not in known:
             raise unknown("split", name, known)

@@ -2,7 +2,8 @@
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -32,11 +33,23 @@ def load_function(spec: str) -> UserFunction:
     source = path.read_bytes()
     sha256 = hashlib.sha256(source).hexdigest()
     if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for the modules beside it
+        sys.path.insert(0, str(path.parent))  # for the modules beside it, as `python FILE` does
     module = sys.modules[f"_user_{sha256}"] = ModuleType(f"_user_{sha256}")
     module.__file__ = str(path)
-    exec(compile(source, path, "exec"), vars(module))
+    with not_exiting(path.name):
+        exec(compile(source, path, "exec"), vars(module))
     functions = {key: value for key, value in vars(module).items() if callable(value) and not key.startswith("__")}
     if name not in functions:
         raise unknown(f"function in {path.name}:", name, functions)
     return UserFunction(functions[name], f"py:{path.name}:{name}", sha256)
+
+
+@contextmanager
+def not_exiting(name: str) -> Iterator[None]:
+    """An exit inside the user's code would otherwise end the run as if it had worked."""
+    try:
+        yield
+    except SystemExit as stop:
+        raise UserError(
+            f"{name} exited ({stop.code}). Keep `sys.exit` and argument parsing under `if __name__ == '__main__':`."
+        ) from stop

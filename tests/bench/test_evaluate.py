@@ -98,6 +98,7 @@ def test_a_different_result_is_kept_when_its_file_is_replaced(tmp_path):
     [
         ({"tasks": "darja"}, "Did you mean 'darija'"),
         ({"tasks": "probe", "splits": "egy"}, "Unknown split 'egy'"),
+        ({"tasks": "probe", "splits": ""}, "names no split"),
         ({"tasks": "probe", "limit": 0}, "--limit"),
         ({"tasks": "probe", "dtyp": "float32"}, "dtyp"),
         ({"tasks": "probe", "preprocess": "stem"}, "Unknown cleaner"),
@@ -136,3 +137,9 @@ def test_compare_is_paired(oracle, tmp_path):
 
     resamples = np.array([robust_resamples(result) for result in (good, weak, weak)])
     assert [rank(row, resamples) for row in resamples] == [1, 2, 2]
+
+
+def test_writing_inputs_never_overwrites_a_file(tmp_path):
+    (path := tmp_path / "predictions.csv").write_text("mine")
+    assert "exists already" in cli("data", "inputs", path, "-t", "probe", check=False).stderr
+    assert path.read_text() == "mine"

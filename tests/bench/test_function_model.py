@@ -1,5 +1,10 @@
+import sqlite3
+import sys
+from contextlib import closing
+
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from darija_bench import UserError, evaluate
 
@@ -23,6 +28,9 @@ def predictions(value, **options):
         np.array([0.2, 0.8]),
         {"offensive": 0.8, "not_offensive": 0.2},
         {"label": "toxic", "score": 0.8},
+        [{"label": "toxic", "score": 0.8}],
+        [0.9],
+        {"sequence": "text", "labels": ["offensive", "neutral"], "scores": [0.8, 0.2]},
         [{"label": "offensive", "score": 0.8}, {"label": "NOT-OFFENSIVE", "score": 0.2}],
     ],
 )
@@ -79,3 +87,42 @@ def test_new_weights_behind_the_same_script_are_not_answered_from_the_cache(tmp_
     weights.write_text("not_offensive")
     assert run().splits["clean"].predictions == "00"
     assert run().model.id == "py:model.py:predict"
+
+
+def write_weights(folder, label):
+    (folder / "weights").mkdir(exist_ok=True)
+    save_file({"label": np.array([label])}, folder / "weights/w.safetensors")
+
+
+def write_database(folder, label):
+    with closing(sqlite3.connect(folder / "w.db")) as database:
+        database.execute(f"PRAGMA user_version = {label}")
+
+
+def write_another_file(folder, label):
+    (folder / "words").mkdir(exist_ok=True)
+    (folder / f"words/{label}.txt").touch()
+
+
+@pytest.mark.parametrize(
+    ("write", "read"),
+    [
+        (write_weights, "safetensors.numpy.load_file(HERE / 'weights' / ('w.' + 'safetensors'))['label'][0]"),
+        (write_database, "sqlite3.connect(HERE / 'w.db').execute('PRAGMA user_version').fetchone()[0]"),
+        (write_another_file, "len(list(HERE.glob('words/*.txt'))) - 1"),
+    ],
+)
+def test_what_a_script_reads_without_open_is_noticed_too(tmp_path, write, read):
+    (tmp_path / "model.py").write_text(
+        "import pathlib, sqlite3, safetensors.numpy\nHERE = pathlib.Path(__file__).parent\n"
+        f"def predict(texts):\n    return [{read}] * len(texts)\n"
+    )
+    for label in (0, 1):
+        write(tmp_path, label)
+        result = evaluate(f"py:{tmp_path}/model.py:predict", "probe", splits="clean", limit=2)
+        assert result.splits["clean"].predictions == str(label) * 2
+
+
+def test_an_exit_in_the_users_code_is_an_error():
+    with pytest.raises(UserError, match="exited"):
+        evaluate(lambda texts: sys.exit(0), "probe", limit=2)

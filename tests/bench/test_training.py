@@ -11,6 +11,7 @@ from darija_bench.training import checkpoints
 from darija_bench.training.encoder import Settings, fine_tune
 from darija_data.rows import Row
 from darija_data.tasks import TASKS
+from helpers import cli
 
 SETTINGS = Settings(epochs=2, learning_rate=3e-3, embedding_learning_rate=1e-2, batch_size=4, max_length=64)
 TEXTS = tiny_encoders.sentences(240, longest=8)
@@ -67,3 +68,11 @@ def test_a_killed_run_goes_on_to_the_same_weights(base, tmp_path, monkeypatch):
     train(base, tmp_path / "killed")
     whole, resumed = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "killed"))
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+
+
+def test_settings_that_cannot_work_name_the_fix(base, tmp_path):
+    with pytest.raises(UserError, match="--device"):
+        train(base, tmp_path, device="gpu")
+    with pytest.raises(UserError, match="at most 512 tokens"):
+        train(base, tmp_path, Settings(max_length=1024))
+    assert "cannot use --epochs" in cli("train", "-m", "linear", "--epochs", 9, check=False, cwd=tmp_path).stderr

@@ -159,6 +159,8 @@ def test_candidates_that_fail_the_gate_are_not_used():
 def test_attacks_that_need_a_model_say_so():
     with pytest.raises(UserError, match="rewriter"):
         perturb("سلام", "wbd6")
+    with pytest.raises(UserError, match="Item 1 is nan"):
+        perturb(["سلام", float("nan")], "bbd4")
     with pytest.raises(UserError, match="Did you mean 'tatweel'"):
         perturb("سلام", "tatwil")
 

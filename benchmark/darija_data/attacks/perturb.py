@@ -1,12 +1,13 @@
 """Attacking one's own texts, with no model to guide the choice of words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import overload
 
 from darija_data.attacks import engine
 from darija_data.attacks.catalogue import get_attack
 from darija_data.attacks.recipe import Rewriter
+from darija_data.errors import UserError
 
 
 @overload
@@ -20,7 +21,10 @@ def perturb(text: str | Sequence[str], attack: str, seed: int = 0, rewriter: Rew
     new words, such as its word list.
     """
     recipe = get_attack(attack)
-    texts = [text] if isinstance(text, str) else list(text)
+    texts = list(text) if isinstance(text, Iterable) and not isinstance(text, str) else [text]
+    for position, one in enumerate(texts):
+        if not isinstance(one, str):
+            raise UserError(f"Item {position} is {one!r}, not a text. Drop missing values, or fill them with ''.")
     recipe = replace(recipe, rewriter=rewriter or recipe.rewriter, rankings=recipe.rankings[:1], candidates=1)
     outcomes = engine.attack(recipe, texts, [0] * len(texts), f"{attack.lower()}:{seed}")
     attacked = [outcome.text if outcome else clean for clean, outcome in zip(texts, outcomes, strict=True)]

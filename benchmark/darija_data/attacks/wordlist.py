@@ -1,5 +1,6 @@
 """Replacing words from a model-written list, keeping the clitics that are attached to them."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -77,7 +78,7 @@ _words = lru_cache(maxsize=4096)(words)
 def _phrases(text: str, word: Word) -> Iterator[tuple[int, int]]:
     """The spans of the phrases that hold a word, longest first."""
     found = _words(text)
-    at = found.index(word)
+    at = bisect_left(found, word.start, key=lambda one: one.start)
     for size in range(_LONGEST, 0, -1):
         for first in range(max(0, at - size + 1), min(at, len(found) - size) + 1):
             yield found[first].start, found[first + size - 1].end

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from darija_bench.cli import flags
+from darija_data.errors import UserError
 from darija_data.tasks import get_task
 
 app = Typer(help="Fetch, export, audit, publish or freeze the dataset.", no_args_is_help=True)
@@ -34,6 +35,8 @@ def inputs(
     from darija_bench.predictions import write_inputs
     from darija_bench.selection import select
 
+    if file.exists():
+        raise UserError(f"{file} exists already. Delete it, or choose another name.")
     print(f"Wrote {write_inputs(file, select(tasks, splits, limit, dataset)):,} rows (split, id, text) to {file}")
 
 

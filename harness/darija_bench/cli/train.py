@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from darija_bench.cli import flags
 from darija_data.errors import UserError
 
+_FOR_ENCODERS = ("epochs", "learning_rate", "batch_size", "max_length", "embedding_learning_rate", "seed", "device")
+
 
 def train(
+    context: Context,
     model: Annotated[str, Option("--model", "-m", help="A Hub encoder or a folder to fine-tune, or `linear`.")],
     task: Annotated[str, Option("--task", "-t", help="The task whose train split to learn from.")] = "darija",
     output: Annotated[Path | None, Option("--output", "-o", help="By default models/TASK-MODEL.")] = None,
@@ -30,6 +33,10 @@ def train(
     from darija_data.release import load_index
     from darija_data.tasks import TRAIN, VALIDATION
 
+    settings_given = (p for p in context.command.params if p.name in _FOR_ENCODERS)
+    given = [p.opts[0] for p in settings_given if context.params[str(p.name)] != p.default]
+    if model == "linear" and given:
+        raise UserError(f"The linear model cannot use {' or '.join(given)}. Leave that out.")
     index = load_index(task)
     if TRAIN not in index.splits:
         raise UserError(f"{task} has no train split. Train on darija, and evaluate on {task}.")

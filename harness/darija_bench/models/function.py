@@ -12,7 +12,8 @@ from darija_bench.models.dependencies import Dependencies
 from darija_bench.models.labels import answers_from, label_given, label_named, unmapped
 from darija_bench.models.options import ModelOptions
 from darija_bench.models.protocol import INVALID, Answer, Batch, ModelInfo, Plan
-from darija_bench.user_code import load_function, split_spec
+from darija_bench.models.settings import FOR_ANY_CLASSIFIER, refuse_all_but
+from darija_bench.user_code import load_function, not_exiting, split_spec
 from darija_data.errors import UserError
 from darija_data.tasks import Task
 
@@ -21,7 +22,7 @@ _BATCH = 20
 
 class FunctionModel:
     def __init__(self, spec: str | Path | Callable[[list[str]], Any], task: Task, options: ModelOptions) -> None:
-        options.allow_only("A function", "label_map")
+        refuse_all_but(options, FOR_ANY_CLASSIFIER, "a function")
         self._task = task
         self._map = {name.lower(): label_given(label, task) for name, label in (options.label_map or {}).items()}
         self._watch: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -49,7 +50,7 @@ class FunctionModel:
     def answer(self, texts: Sequence[str]) -> Iterator[Batch]:
         for start in range(0, len(texts), _BATCH):
             batch = list(texts[start : start + _BATCH])
-            with self._watch():
+            with self._watch(), not_exiting(self.info.id):
                 returned = self._function(list(batch))
                 values = returned.tolist() if hasattr(returned, "tolist") else returned
                 values = list(values) if isinstance(values, Iterator) else values
@@ -66,8 +67,12 @@ class FunctionModel:
                 return Answer(self._label(value))
             case float() if len(self._task.labels) == 2:
                 return self._scored([(0, 1 - value), (1, value)], value)
-            case {"label": label}:
+            case [float() as probability] if len(self._task.labels) == 2:
+                return self._read(probability)
+            case {"label": label} | [{"label": label}]:
                 return Answer(self._label(label))
+            case {"labels": [*labels], "scores": [*scores]} if len(labels) == len(scores):
+                return self._scored(list(zip(labels, scores, strict=True)), value)
             case Mapping():
                 return self._scored(list(value.items()), value)
             case [{"label": _, "score": _}, *_]:

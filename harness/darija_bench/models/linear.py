@@ -8,6 +8,7 @@ from darija_bench.models.labels import answers_from, map_outputs, merging
 from darija_bench.models.ngrams import Floats, NgramClassifier
 from darija_bench.models.options import ModelOptions
 from darija_bench.models.protocol import Batch, ModelInfo, Plan
+from darija_bench.models.settings import FOR_ANY_CLASSIFIER, refuse_all_but
 from darija_data.errors import UserError
 from darija_data.tasks import Task
 
@@ -28,7 +29,7 @@ class LinearModel:
     def __init__(self, path: Path, task: Task, options: ModelOptions) -> None:
         self._classifier = NgramClassifier.load(path)
         name, outputs = path.resolve().parent.name, self._classifier.about["labels"]
-        options.allow_only(name, "label_map")
+        refuse_all_but(options, FOR_ANY_CLASSIFIER, name)
         label_map = map_outputs(outputs, task, options.label_map)
         if label_map is None:
             raise UserError(

@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import Field
 
 from darija_bench.schema import Strict
-from darija_data.errors import UserError
 
 Backend = Literal["auto", "transformers", "vllm"]
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
@@ -34,9 +33,3 @@ class ModelOptions(Strict):
     tensor_parallel_size: int = Field(default=1, gt=0)
     workers: int = Field(default=1, gt=0)
     ray_address: str | None = None
-
-    def allow_only(self, model: str, *names: str) -> None:
-        """Refuse settings that would be ignored. Cleaners and workers wrap any model."""
-        given = self.model_dump(exclude_defaults=True, exclude={*names, "preprocess", "workers", "ray_address"})
-        if flags := [f"--{name.replace('_', '-')}" for name in given]:
-            raise UserError(f"{model} cannot use {' or '.join(flags)}. Leave that out.")

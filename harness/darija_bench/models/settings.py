@@ -1,4 +1,4 @@
-"""Checks on what a user gave for a model whose weights are somewhere else."""
+"""Checks on what a user gave for a model."""
 
 import re
 from collections.abc import Collection
@@ -6,6 +6,8 @@ from pathlib import PureWindowsPath
 
 from darija_bench.models.options import ModelOptions
 from darija_data.errors import UserError
+
+FOR_ANY_CLASSIFIER = ("label_map", "preprocess")
 
 
 def refuse_all_but(options: ModelOptions, fields: Collection[str], flag: str) -> None:

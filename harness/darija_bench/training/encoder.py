@@ -13,11 +13,13 @@ import torch
 from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from darija_bench.hardware import best_device, has_bf16
+from darija_bench.hardware import has_bf16, usable_device
+from darija_bench.models.hf.architecture import positions
 from darija_bench.models.hf.checkpoint import reading
-from darija_bench.models.hf.repository import locate
+from darija_bench.models.hf.repository import CONFIG, locate
 from darija_bench.terminal import progress, say
 from darija_bench.training.checkpoints import Checkpoint
+from darija_data.errors import UserError
 from darija_data.rows import Row
 from darija_data.tasks import Task
 
@@ -61,9 +63,11 @@ def fine_tune(
     allow_pickle: bool = False,
 ) -> float:
     """Save the checkpoint with the best validation macro-F1 as a transformers folder, and return that score."""
-    device = device or best_device()
+    device = usable_device(device)
     torch.manual_seed(settings.seed)
     tokenizer, model = _load(base, task, allow_pickle)
+    if settings.max_length > (most := positions(model.config, model) or settings.max_length):
+        raise UserError(f"{base} reads at most {most} tokens. Lower --max-length.")
     model.to(device)
 
     def encode(rows: Sequence[Row]) -> list[list[int]]:
@@ -146,6 +150,8 @@ def fine_tune(
 
 def _load(base: str, task: Task, allow_pickle: bool) -> tuple[Any, Any]:
     files = locate(base, None)
+    if CONFIG not in files.names:
+        raise UserError(f"{files.id} has no {CONFIG}. Give --model what save_pretrained() wrote, or `linear`.")
     files.check_not_pickled(allow_pickle)
     pinned = files.pinned | {"trust_remote_code": False}
     with reading(files.id):

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging
 
-from darija_bench.hardware import best_device
+from darija_bench.hardware import usable_device
 from darija_bench.models.hf import architecture
 from darija_bench.models.hf.adapter import Adapter
 from darija_bench.models.hf.repository import ADAPTER_CONFIG, CONFIG, TOKENIZER_FILES, Repository, locate
@@ -75,12 +75,7 @@ class Checkpoint:
 
     @cached_property
     def device(self) -> str:
-        device = self._options.device or best_device()
-        try:
-            torch.zeros(1, device=device).item()
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise UserError(f"--device {device} cannot be used here. Try --device {best_device()}.") from error
-        return device
+        return usable_device(self._options.device)
 
     @property
     def tokenizer_source(self) -> tuple[str, str | None]:

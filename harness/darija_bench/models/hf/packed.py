@@ -53,7 +53,7 @@ def full_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 def packed_logits(model: Any, sequences: Sequence[Tokens]) -> Any:
     lengths = [len(sequence.ids) for sequence in sequences]
     filler = [0] * (-sum(lengths) % _ROUND_TO)
-    columns = {
+    columns: dict[str, list[Sequence[int]]] = {
         "input_ids": [sequence.ids for sequence in sequences],
         "token_type_ids": [segments or [0] * len(ids) for ids, segments in sequences],
         "position_ids": [_positions(sequence.ids, model.config) for sequence in sequences],
