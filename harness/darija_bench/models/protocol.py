@@ -77,6 +77,8 @@ class PromptInfo(Strict):
     """Whether the model's own chat template asks the question, and its reply starts with the verdict."""
     categories: dict[str, bool] = Field(default_factory=dict, exclude_if=lambda categories: not categories)
     """Whether each of a guard's categories counted as offensive. All of them do if only its verdict was scored."""
+    parts: bool = Field(default=False, exclude_if=lambda parts: not parts)
+    """Whether a server gets each message as a list of parts. Some chat templates drop a plain string."""
 
 
 class ModelInfo(Strict):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import tomllib
 from dataclasses import replace
 from itertools import chain
 from statistics import fmean
@@ -21,6 +22,7 @@ from darija_bench.models.options import ModelOptions
 from darija_bench.models.prompting import encoding
 from darija_bench.models.prompting.prompts import load_prompt, prompt_file
 from darija_bench.models.prompting.replies import Reply, Token, read_answers
+from darija_bench.models.protocol import PromptInfo
 from darija_bench.submissions.reproduce import custom_prompt, settings
 from darija_data.tasks import TASKS
 from tiny_decoders import (
@@ -228,6 +230,15 @@ def test_a_server_that_converts_nothing_shows_a_guard_the_text(name, prompt, tem
     with rendering(template) as server:
         guard = served(name, server, prompt=write_prompt(tmp_path, file) if prompt == "file" else prompt)
         assert [answer.label for answer in answered(guard, TEXTS)] == [0, 0, 1]
+
+
+def test_a_prompt_file_asks_for_parts_and_the_result_gives_that_file_again(tmp_path):
+    file = 'guard = true\nparts = true\ntemplate = "{text}"\nlabels = {not_offensive = "safe", offensive = "unsafe"}'
+    with rendering(PARTS) as server:
+        guard = served("mine", server, prompt=write_prompt(tmp_path, file))
+        assert [answer.label for answer in answered(guard, TEXTS)] == [0, 0, 1]
+        stored = PromptInfo.model_validate_json(guard.info.prompt.model_dump_json())
+    assert prompt_file(stored, TASK.labels).model_dump(exclude_defaults=True) == tomllib.loads(file) | {"chat": True}
 
 
 def test_a_dry_run_shows_and_counts_the_guideline_that_a_server_is_sent():

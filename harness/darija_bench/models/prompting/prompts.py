@@ -36,6 +36,7 @@ class PromptFile(Strict):
     template_variables: dict[str, JsonValue] = Field(default_factory=dict)
     guard: bool = False
     categories: dict[str, bool] = Field(default_factory=dict)
+    parts: bool = False
 
 
 class GuardFile(PromptFile):
@@ -43,8 +44,6 @@ class GuardFile(PromptFile):
     """A regular expression for the names of the models that get this prompt by default."""
     family: str
     """One for the names of all their versions. A version that no file's `models` matches is refused."""
-    parts: bool = False
-    """Whether their chat template reads a message as a list of parts, and drops a plain string."""
 
 
 File = TypeVar("File", bound=PromptFile)
@@ -155,6 +154,7 @@ class Prompt:
             template_variables=self.template_variables,
             guard=self.guard,
             categories=self.categories,
+            parts=self.parts,
         )
 
     @property
