@@ -75,8 +75,10 @@ def test_an_engine_ends_the_one_before(llama):
 
 
 def test_generated_answers_are_those_of_transformers(tmp_path):
+    """Through its chat template, a model this small replies in prose. After two examples, it writes a label."""
+    examples = r"Review: Great!\nSentiment: positive\n\nReview: Very bad.\nSentiment: negative"
     (prompt := tmp_path / "prompt.toml").write_text(
-        'template = "Is this review positive or negative? Answer in one word.\\n\\n{text}"\n'
+        f'chat = false\ntemplate = "{examples}\\n\\nReview: {{text}}\\nSentiment:"\n'
         '[labels]\noffensive = "negative"\nnot_offensive = "positive"'
     )
     texts = ["I loved it, wonderful!", "Terrible. I hated it.", "The best day of my life", "Awful and dirty", TEXTS[4]]
@@ -85,7 +87,7 @@ def test_generated_answers_are_those_of_transformers(tmp_path):
         for name in ("vllm", "transformers")
     )
     assert served == plain
-    assert any(answer.label >= 0 for answer in served)
+    assert [answer.label for answer in served[:4]] == [0, 1, 0, 1]
 
 
 def test_smollm2_through_vllms_server(tmp_path):
