@@ -73,7 +73,7 @@ def browse(page, url, task, shots):
 def measure(browser, size, task, shots):
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results")
-        made_board(results, size, task)
+        made_board(results, size, task, release=None)
         seconds = {"Validate": timed(lambda: load_entries([results]))}
         start = time.perf_counter()
         board = load_board([results])
@@ -99,7 +99,7 @@ def report_playground(page, lengths, tries=5):
     """From sending a new text to seeing its attacks."""
     words = " ".join(row.text for row in load_splits("darija", ["validation"])["validation"])
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        made_board(Path(scratch), 2)
+        made_board(Path(scratch), 2, release=None)
         app, url = launch(Site(load_board([Path(scratch)]), live=True), "127.0.0.1", None, wait=False)
         tab = browser.new_page()
         page.table("The playground, in seconds", "Median", "Slowest")

@@ -96,7 +96,7 @@ class Races:
         self._model_row(f"vLLM back end, {dtype}", mine, peer, "lm-eval's", 2, same_scores(mine, peer))
 
     def figures(self):
-        index, predictions = self.darija.index, made_predictions("darija", 0, 0.8, 0.2)
+        index, predictions = self.darija.index, made_predictions("darija", release=None)
         looped, pool = self._rows(LOOPED_RESAMPLES), AttackedSubset(index, predictions)
 
         def derived(resamples):

@@ -93,7 +93,7 @@ class Sweep(Cases):
         case("The same on articles, clean", 4, model=encoder, **articles)
         case("The same on `darija` with 2 workers", 3, model=encoder, workers=2, python=False)
         case("Evaluate the causal LM on `darija`", 2, model=given.causal, splits="bbd1,wbd2")
-        case("The same on `sanad`, clean", 1, model=given.causal, tasks="sanad", splits="clean", max_length=256)
+        case("The same on `sanad`, one shot", 1, model=given.causal, tasks="sanad", splits="clean", shots=1)
         case("The same with `--generate`", 1, model=given.causal, splits="clean", generate=True, max_new_tokens=8)
         case("Evaluate the sequence-to-sequence model", 2, model=given.seq2seq, splits="bbd1")
         case("Evaluate the NLI model", 1, model=given.nli, tasks="probe", splits="clean")
@@ -169,11 +169,11 @@ class Sweep(Cases):
 
     def _entries(self, size):
         if not (folder := self.scratch / f"entries-{size}").exists():
-            made_board(folder, max(size, 2), "darija")
+            made_board(folder, max(size, 2), "darija", release=None)
         return folder
 
     def _files(self, size):
-        return sorted(self._entries(size).glob("v1/darija/*.json"))
+        return sorted(self._entries(size).glob("v*/darija/*.json"))
 
     def server(self):
         server.report(self.page)

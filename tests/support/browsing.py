@@ -20,12 +20,15 @@ _FLAGS = [
 ]
 
 
+def chromium_program():
+    return shutil.which("chromium") or missing("Chromium on the PATH")
+
+
 @contextmanager
 def chromium():
     from playwright.sync_api import sync_playwright
 
-    if not (program := shutil.which("chromium")):
-        missing("Chromium on the PATH")
+    program = chromium_program()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=program,

@@ -80,10 +80,10 @@ def put(folder, result, rerun=False):
     return path
 
 
-def made_board(folder, count, task="probe"):
+def made_board(folder, count, task="probe", release="v1"):
     """Fill a folder with entries of varied strength, two in three of them re-run, and return their paths."""
     strengths = np.random.default_rng(0).uniform((0.6, 0.02), (0.95, 0.4), (count, 2))
     return [
-        put(folder, made_result(f"made/model-{seed:03}", task, seed, *strength), rerun=seed % 3 != 2)
+        put(folder, made_result(f"made/model-{seed:03}", task, seed, *strength, release=release), rerun=seed % 3 != 2)
         for seed, strength in enumerate(strengths)
     ]
