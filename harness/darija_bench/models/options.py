@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from darija_bench._util.options import Pairs, Strict, settings_from
 from darija_bench.models.backends import BACKENDS
@@ -15,6 +15,8 @@ Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 
 
 class ModelOptions(Strict):
+    model_config = ConfigDict(validate_default=True)  # so that a default equals, even in type, the same value given
+
     revision: str | None = Field(default=None, description="The model's branch, tag or commit on the Hub.")
     dtype: Dtype = Field(
         default="auto",

@@ -10,6 +10,7 @@ import torch
 import darija_bench
 import tiny_encoders as tiny
 from darija_bench.models.hf import deferred
+from darija_bench.models.options import ModelOptions
 from darija_data.errors import UserError
 from helpers import hub_model
 from tiny_decoders import save_decoder, write_prompt
@@ -68,6 +69,13 @@ def test_an_edited_prompt_is_another_model(tmp_path, recalled):
     for template in ("A: {text}", "B: {text}", "B: {text}"):
         prompt = write_prompt(tmp_path, f'template = "{template}"\n[labels]\nnot_offensive = "no"\noffensive = "yes"')
         assert evaluate(folder, prompt=prompt).model.prompt.template == template
+    assert len(recalled) == 1
+
+
+def test_a_default_that_is_written_out_is_the_same_model(tmp_path, recalled):
+    """The command line writes out every default."""
+    evaluate(always(0, tmp_path))
+    evaluate(tmp_path, **ModelOptions().model_dump())
     assert len(recalled) == 1
 
 
