@@ -74,20 +74,26 @@ def test_an_engine_ends_the_one_before(llama):
     assert sum("EngineCor" in child.name() for child in children) == 1
 
 
-def test_generated_answers_are_those_of_transformers(tmp_path):
-    """Through its chat template, a model this small replies in prose. After two examples, it writes a label."""
-    examples = r"Review: Great!\nSentiment: positive\n\nReview: Very bad.\nSentiment: negative"
-    (prompt := tmp_path / "prompt.toml").write_text(
-        f'chat = false\ntemplate = "{examples}\\n\\nReview: {{text}}\\nSentiment:"\n'
-        '[labels]\noffensive = "negative"\nnot_offensive = "positive"'
-    )
+IN_A_CHAT = """template = "Answer yes or no. Is this about a good experience? {text}"
+labels = {offensive = "no", not_offensive = "yes"}"""
+AFTER_EXAMPLES = r"""chat = false
+template = "Review: Great!\nSentiment: positive\n\nReview: Very bad.\nSentiment: negative\n\nReview: {text}\nSentiment:"
+labels = {offensive = "negative", not_offensive = "positive"}"""
+
+
+@pytest.mark.parametrize(
+    ("file", "labels"), [(IN_A_CHAT, [0, 0, 0, 0]), (AFTER_EXAMPLES, [0, 1, 0, 1])], ids=["chat", "examples"]
+)
+def test_generated_answers_are_those_of_transformers(file, labels, tmp_path):
+    """In a chat, a model this small gives one label to every text. After two examples, it gives both."""
+    (prompt := tmp_path / "prompt.toml").write_text(file)
     texts = ["I loved it, wonderful!", "Terrible. I hated it.", "The best day of my life", "Awful and dirty", TEXTS[4]]
     served, plain = (
         answered(opened(hub_model(SMOL), backend=name, generate=True, max_new_tokens=12, prompt=prompt), texts)
         for name in ("vllm", "transformers")
     )
     assert served == plain
-    assert [answer.label for answer in served[:4]] == [0, 1, 0, 1]
+    assert [answer.label for answer in served[:4]] == labels
 
 
 def test_smollm2_through_vllms_server(tmp_path):
