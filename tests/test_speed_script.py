@@ -1,4 +1,4 @@
-"""The timings that need no model still run, on tiny inputs. Their times are not checked."""
+"""Three timings that need no model still run, on tiny inputs. Their times are not checked."""
 
 import subprocess
 import sys
